@@ -1,0 +1,3 @@
+from spectrasort.cli import main
+
+main()

@@ -1,0 +1,81 @@
+"""The `spectrasort` command. A command's module is imported only when it is used."""
+
+import sys
+from importlib import import_module, metadata, util
+from typing import NamedTuple
+
+from spectrasort.errors import InputError, SpectrasortError
+
+
+class Command(NamedTuple):
+    module: str
+    extra: str | None
+    summary: str
+
+
+COMMANDS = {
+    "demo": Command("spectrasort_training.cli.demo", "train", "The whole story on simulated cocoons"),
+    "inspect": Command("spectrasort.cli.inspect", None, "Say what a table or a model holds"),
+    "train": Command("spectrasort_training.cli.train", "train", "Make a model from labelled spectra"),
+    "export": Command("spectrasort.cli.export", None, "Add checked TFLite and int8 variants; write plain files"),
+    "predict": Command("spectrasort.cli.predict", None, "Decide each spectrum of a table"),
+    "evaluate": Command("spectrasort.cli.evaluate", None, "Score a model on labelled spectra"),
+    "simulate": Command("spectrasort.cli.simulate", None, "Run the service on the simulated line"),
+    "run": Command("spectrasort.cli.run", None, "Run the service"),
+    "doctor": Command("spectrasort.cli.doctor", None, "Check the wiring, permissions, exposure and timing"),
+    "service": Command("spectrasort.cli.service", None, "Install the systemd service"),
+    "status": Command("spectrasort.cli.operate", None, "Show the running line's state, counts and alarms"),
+    "reference": Command("spectrasort.cli.operate", None, "Take the dark or the white on the running line"),
+    "pause": Command("spectrasort.cli.operate", None, "Stop the running line's feeder"),
+    "resume": Command("spectrasort.cli.operate", None, "Clear alarms and start the feeder again"),
+}
+_EXTRAS = {"train": ("torch", "onnxscript", "sklearn", "pywt", "matplotlib"), "tflite": ("litert_torch",)}
+
+
+def has_extra(extra: str) -> bool:
+    return all(map(util.find_spec, _EXTRAS[extra]))
+
+
+def require_extra(extra: str, purpose: str) -> None:
+    if not has_extra(extra):
+        raise InputError(f"{purpose} needs the {extra} extra. In spectrasort's folder, run: pip install '.[{extra}]'")
+
+
+def main() -> None:
+    try:
+        _dispatch(*sys.argv[1:])
+    except SpectrasortError as error:
+        print(error, file=sys.stderr)
+        sys.exit(error.exit_status)
+    except OSError as error:
+        print(f"{error.filename}: {error.strerror}." if error.filename else error, file=sys.stderr)
+        sys.exit(
+            2 if isinstance(error, FileNotFoundError | IsADirectoryError | NotADirectoryError | PermissionError) else 1
+        )
+    except KeyboardInterrupt:
+        sys.exit(130)
+
+
+def _dispatch(name: str = "", *arguments: str) -> None:
+    if name in ("--help", "-h"):
+        print(_usage())
+    elif name == "--version":
+        print(metadata.version("spectrasort"))
+    elif name not in COMMANDS:
+        raise InputError(f"There is no command {name}.\n\n{_usage()}" if name else _usage())
+    else:
+        import typer
+
+        command = COMMANDS[name]
+        if command.extra:
+            require_extra(command.extra, f"`spectrasort {name}`")
+        app = target = getattr(import_module(command.module), name)
+        if not isinstance(target, typer.Typer):
+            app = typer.Typer(add_completion=False, pretty_exceptions_enable=False, rich_markup_mode=None)
+            app.command()(target)
+        app(list(arguments), prog_name=f"spectrasort {name}")
+
+
+def _usage() -> str:
+    rows = "\n".join(f"  {name:<10} {command.summary}" for name, command in COMMANDS.items())
+    return f"Usage: spectrasort COMMAND [OPTIONS]\n\n{rows}\n\n`spectrasort COMMAND --help` says more."

@@ -1,0 +1,1 @@
+"""Spectrometers and GPIO, each behind one small Protocol."""

@@ -1,0 +1,1 @@
+"""The record of every item, in SQLite. `docs/journal.md` describes its tables."""

@@ -1,0 +1,1 @@
+"""The sorting line: its config, the trackers, and the three processes."""

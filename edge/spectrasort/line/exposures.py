@@ -1,0 +1,74 @@
+"""When each frame's light was gathered, and which frames belong to an item.
+
+A free-running spectrometer says nothing about time. All that is known is when a read was called and when it
+returned, so each frame gets bounds that surely hold its exposure.
+"""
+
+from collections import deque
+from collections.abc import Iterable
+from typing import NamedTuple
+
+from spectrasort.devices.settings import SpectrometerSettings
+from spectrasort.spectra.spectra import Array
+
+_LONG_AGO = -(2**62)
+
+
+class Frame(NamedTuple):
+    start_ns: int
+    end_ns: int
+    counts: Array
+
+
+class Stamper:
+    """Bounds the start of each exposure. Its end is bounded by the frame's arrival."""
+
+    def __init__(self, settings: SpectrometerSettings) -> None:
+        self._exposure, self._latency = round(settings.exposure_ms * 1e6), round(settings.latency_ms * 1e6)
+        self._triggered = bool(settings.trigger)
+        # The frames that the device already holds are of unknown age, and may have had another exposure time.
+        self._calls = deque([_LONG_AGO] * (settings.buffered_frames + 1), settings.buffered_frames + 1)
+        self._arrived, self._in_step, self._first = _LONG_AGO, False, True
+
+    def earliest_start(self, called: int, arrived: int, stalled: bool = False) -> int:
+        """`stalled` says that this process is known to have been held up during the read."""
+        exposure, latency = self._exposure, self._latency
+        self._calls.append(_LONG_AGO if self._first else called)
+        # Always true: with room for N frames, this one was not finished when the read N before it was called.
+        start = self._calls[0] - exposure - latency
+        # Tighter: reads that have to wait, a period apart, show that nothing is queued.
+        waited = arrived - called > latency and not stalled
+        in_step = waited and arrived - self._arrived <= exposure + latency
+        if in_step and self._in_step and start > _LONG_AGO:
+            start = max(start, min(arrived - exposure, self._arrived) - latency)
+        elif self._triggered and waited:
+            start = arrived - exposure - latency
+        self._arrived, self._in_step, self._first = arrived, in_step, False
+        return start
+
+
+def time_needed_ms(settings: SpectrometerSettings) -> float:
+    """How long an item must fill the beam to be sure of its scans."""
+    if settings.trigger:
+        return settings.period_ms + settings.latency_ms
+    if settings.exposure_ms >= 1.5 * settings.latency_ms:
+        return (settings.scans + 1) * settings.period_ms + settings.latency_ms
+    # Reads of exposures this short need not wait, so the device's queue may be full at any time.
+    return (settings.scans + settings.buffered_frames + 2) * settings.period_ms
+
+
+def choose(frames: Iterable[Frame], start_ns: int, end_ns: int | None, scans: int) -> list[Frame] | None:
+    """`scans` frames that lie wholly inside a window: its middle ones, or its first while it has no end yet.
+
+    `frames` come newest first.
+    """
+    inside = []
+    for frame in frames:
+        if frame.end_ns < start_ns:
+            break
+        if frame.start_ns >= start_ns and (end_ns is None or frame.end_ns <= end_ns):
+            inside.append(frame)
+    if len(inside) < scans:
+        return None
+    skip = 0 if end_ns is None else (len(inside) - scans) // 2
+    return inside[::-1][skip : skip + scans]

@@ -1,0 +1,51 @@
+"""The service as a whole: the supervisor behind its control socket, stopped by a signal."""
+
+import signal
+import threading
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+
+from spectrasort.line.config import Config
+from spectrasort.line.control import serve
+from spectrasort.line.operator import Operator
+from spectrasort.line.supervisor import Supervisor
+
+
+def run_service(
+    config: Config, source: object, attend: Callable[[Operator, threading.Event], None] | None = None
+) -> None:
+    """Run until SIGTERM or SIGINT. `attend` acts as an operator, on its own thread; it may set the event to stop."""
+    stop, failures = threading.Event(), list[BaseException]()
+
+    def attendant() -> None:
+        try:
+            if attend:
+                attend(operator, stop)
+        except BaseException as error:
+            failures.append(error)
+            stop.set()
+
+    with _stopped_by_signals(stop), Supervisor(config, source) as supervisor:
+        operator = Operator(supervisor)
+        with serve(config.state, operator):
+            (thread := threading.Thread(target=attendant, name="attendant", daemon=True)).start()
+            try:
+                supervisor.run(stop.is_set)
+            finally:
+                stop.set()
+                thread.join(1)
+    if failures:
+        raise failures[0]
+
+
+@contextmanager
+def _stopped_by_signals(stop: threading.Event) -> Iterator[None]:
+    numbers = (
+        (signal.SIGTERM, signal.SIGINT, signal.SIGHUP) if threading.current_thread() is threading.main_thread() else ()
+    )
+    before = {number: signal.signal(number, lambda *_: stop.set()) for number in numbers}
+    try:
+        yield
+    finally:
+        for number, handler in before.items():
+            signal.signal(number, handler)

@@ -1,0 +1,29 @@
+"""The folder in which a line keeps its journal, references and control socket."""
+
+import fcntl
+import os
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+from spectrasort.errors import InputError
+from spectrasort.line.config import Config
+
+
+@contextmanager
+def claim_state(config: Config) -> Iterator[None]:
+    """Make the folder if need be, and keep any other service out of it."""
+    try:
+        config.state.mkdir(mode=0o750, parents=True, exist_ok=True)
+        folder = os.open(config.state, os.O_RDONLY)
+    except OSError as error:
+        raise InputError(f"The state folder {config.state} cannot be used: {error.strerror}. Set state_dir.") from None
+    try:
+        try:
+            fcntl.flock(folder, fcntl.LOCK_EX | fcntl.LOCK_NB)
+        except BlockingIOError:
+            raise InputError(
+                f'The line "{config.name}" is already running, in {config.state}. Stop it first.'
+            ) from None
+        yield
+    finally:
+        os.close(folder)

@@ -1,0 +1,87 @@
+"""Calibration and thresholds, set on the outputs of rows that the model did not see."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from spectrasort.model.manifest import Protection, Thresholds
+from spectrasort.model.metrics import balanced_weights
+from spectrasort.spectra.spectra import Array
+
+_ORDINARY_SHARE = 0.995  # of held-out rows that the novelty limit lets through
+_NOVELTY_MARGIN = 1.1
+_CEILING_MARGIN = 0.999  # keeps the row that sets a ceiling on its safe side after float32 rounding
+
+
+@dataclass(frozen=True)
+class Policy:
+    """What the plant asks of a model."""
+
+    classes: Sequence[str]
+    prior: Sequence[float]
+    confidence: float
+    protect: Mapping[str, float]
+
+
+@dataclass(frozen=True, eq=False)
+class Calibration:
+    """Probabilities are `softmax(scale * logits + bias)`, and novelty is a distance over `novelty_limit`."""
+
+    scale: float
+    bias: Array
+    novelty_limit: float
+    thresholds: Thresholds
+
+    @staticmethod
+    def fit(logits: Array, distances: Array, truth: Array, policy: Policy) -> Calibration:
+        """`logits` come from a classifier that weighs all classes alike."""
+        scale, bias = fit_scale(logits, truth), np.log(np.array(policy.prior) * len(policy.prior))
+        probabilities = softmax(scale * logits + bias)
+        protect = {}
+        for name, share in policy.protect.items():
+            number = policy.classes.index(name)
+            protect[name] = Protection(share=share, ceiling=_ceiling(probabilities[truth == number, number], share))
+        limit = _NOVELTY_MARGIN * np.quantile(distances, _ORDINARY_SHARE, method="higher")
+        return Calibration(scale, bias, float(limit), Thresholds(confidence=policy.confidence, protect=protect))
+
+    def probabilities(self, logits: Array) -> Array:
+        return softmax(self.scale * logits + self.bias)
+
+
+def softmax(logits: Array) -> Array:
+    powers = np.exp(logits - logits.max(axis=-1, keepdims=True))
+    return np.asarray(powers / powers.sum(axis=-1, keepdims=True))
+
+
+def fit_scale(logits: Array, truth: Array) -> float:
+    """The inverse temperature with the least balanced log loss.
+
+    As in Platt's method, one imagined miss in each class keeps it finite where every row is right.
+    """
+    count, doubt = logits.shape[1], 1 / (np.bincount(truth)[truth, None] + 2)
+    targets = np.where(np.eye(count, dtype=bool)[truth], 1 - doubt, doubt / (count - 1))
+    weights, low, high = balanced_weights(truth), -7.0, 7.0
+    spread = max(float((logits - logits.mean(axis=1, keepdims=True)).std()), 1e-12)
+    for _ in range(40):  # the loss is convex, so bisect on its slope
+        middle = (low + high) / 2
+        slope = weights @ ((softmax(np.exp(middle) / spread * logits) - targets) * logits).sum(axis=1)
+        low, high = (low, middle) if slope > 0 else (middle, high)
+    return float(np.exp(low) / spread)
+
+
+def rows_needed(share: float) -> int:
+    """The fewest rows of a class that can show that `share` of it is kept."""
+    return int(np.ceil(share / (1 - share) - 1e-9))
+
+
+def _ceiling(own_probabilities: Array, share: float) -> float:
+    """A new item is as likely to take any rank among these rows, so it falls under the k-th with chance k / (n + 1)."""
+    if not len(own_probabilities):
+        return 0.0
+    rank = (1 - share) * (len(own_probabilities) + 1) + 1e-9
+    ordered = np.sort(own_probabilities)
+    # With too few rows for even the first rank, go under the lowest in proportion.
+    return float(_CEILING_MARGIN * (ordered[int(rank) - 1] if rank >= 1 else ordered[0] * rank))

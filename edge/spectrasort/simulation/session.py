@@ -1,0 +1,62 @@
+"""Running the real service on the simulated line."""
+
+import tempfile
+import threading
+import time
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any
+
+from spectrasort.errors import SpectrasortError
+from spectrasort.line.config import Config
+from spectrasort.line.operator import Operator
+from spectrasort.line.service import run_service
+from spectrasort.line.setups import fitting_model
+from spectrasort.simulation.assembly import assemble
+from spectrasort.simulation.judge import fates, report
+from spectrasort.simulation.rig import Rig
+from spectrasort.simulation.world import open_world
+from spectrasort.spectra.spectra import Spectra
+
+_IN_MEMORY = Path("/dev/shm")  # a pin must never wait for a disk
+_LOOK_S, _STALLED_S = 0.1, 60.0
+
+
+def simulate(
+    config: Config, spectra: Spectra, source: object, watch: Callable[[dict[str, Any]], None] = lambda status: None
+) -> dict[str, Any]:
+    """Feed `spectra` until the config's number of items has passed, or a signal comes. Returns the judge's report."""
+    model, lanes = fitting_model(config, source)
+    with tempfile.TemporaryDirectory(prefix="spectrasort-", dir=_IN_MEMORY if _IN_MEMORY.is_dir() else None) as folder:
+        config, order = assemble(config, model, spectra, Path(folder))
+        rig, status = Rig(folder), dict[str, Any]()
+
+        def attend(operator: Operator, stop: threading.Event) -> None:
+            world, fed, moved_at = open_world(rig), 0, time.monotonic()
+            status.update(operator.status())
+            take_references(operator, stop)
+            while not stop.wait(_LOOK_S):
+                status.update(operator.status())
+                watch(status)
+                if fed != (fed := world.fed(time.monotonic_ns())):
+                    moved_at = time.monotonic()
+                if fed == rig.plan.items:
+                    stop.set()
+                elif rig.plan.items and time.monotonic() - moved_at > _STALLED_S and status["state"] != "sorting":
+                    raise SpectrasortError(f"The simulated line stands still. {status['advice']}")
+
+        run_service(config, source, attend)
+        items = fates(rig, config.state, time.monotonic_ns())
+        return report(rig, items, spectra[order], model, status["variant"], lanes) | {"realtime": status["realtime"]}
+
+
+def take_references(operator: Operator, stop: threading.Event) -> None:
+    """Do what an operator would at the start of a shift."""
+    for take in operator.dark, operator.white:
+        while (status := operator.status())["state"] == "warming up" or not status["instrument"]:
+            if status["state"] == "fault":
+                raise SpectrasortError(status["advice"])
+            if stop.wait(0.02):
+                return
+        if status["state"] == "needs references":
+            take()

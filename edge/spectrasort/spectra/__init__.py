@@ -1,0 +1,1 @@
+"""Spectra, the files that hold them, and the way from raw counts to a model's grid."""

@@ -1,0 +1,75 @@
+"""A set of spectra on one grid."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field, replace
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from spectrasort.errors import InputError, some
+from spectrasort.spectra.signal import Signal, Unit
+
+Array = NDArray[Any]
+
+
+@dataclass(frozen=True, eq=False)
+class Spectra:
+    """One spectrum a row. A missing value is NaN; a missing label or group is an empty string."""
+
+    values: Array
+    wavelengths: Array
+    labels: Array | None = None
+    groups: Array | None = None
+    signal: Signal | None = None
+    unit: Unit = Unit.NM
+    metadata: dict[str, Array] = field(default_factory=dict)
+    source: str = "spectra"
+    lines: Array | None = None
+    """Where each row stands in `source`."""
+
+    def __post_init__(self) -> None:
+        object.__setattr__(self, "values", np.atleast_2d(np.asarray(self.values, float)))
+        object.__setattr__(self, "wavelengths", np.asarray(self.wavelengths, float))
+        if self.values.shape[1:] != self.wavelengths.shape:
+            raise InputError(f"{self.source}: {self.wavelengths.size} wavelengths for values of {self.values.shape}.")
+        for name in ("labels", "groups"):
+            if (column := getattr(self, name)) is not None:
+                if len(column) != len(self):
+                    raise InputError(f"{self.source}: {len(column)} {name} for {len(self)} spectra.")
+                object.__setattr__(self, name, np.array([str(cell) for cell in column], object))
+
+    def __len__(self) -> int:
+        return len(self.values)
+
+    def __getitem__(self, rows: Array | slice) -> Spectra:
+        columns: dict[str, Any] = {name: column[rows] for name, column in self._columns().items()}
+        return replace(self, **columns, metadata={name: cells[rows] for name, cells in self.metadata.items()})
+
+    @staticmethod
+    def join(parts: Sequence[Spectra]) -> Spectra:
+        """Consecutive parts of one table as a whole."""
+        first = parts[0]
+        columns: dict[str, Any] = {
+            name: np.concatenate([getattr(part, name) for part in parts]) for name in first._columns()
+        }
+        metadata = {name: np.concatenate([part.metadata[name] for part in parts]) for name in first.metadata}
+        return replace(first, **columns, metadata=metadata)
+
+    def name_rows(self, chosen: Array) -> str:
+        """The rows of a mask, as a user finds them in the file."""
+        word, numbers = ("row", np.arange(1, len(self) + 1)) if self.lines is None else ("line", self.lines)
+        return f"{word}{'s' if chosen.sum() > 1 else ''} {some(numbers[chosen].tolist())}"
+
+    def require_labels(self) -> Array:
+        if self.labels is None:
+            raise InputError(f"{self.source} has no label column. Add a column named `label` with each row's class.")
+        if (blank := self.labels == "").any():
+            raise InputError(f"{self.source}: no label on {self.name_rows(blank)}. Label or remove them.")
+        return self.labels
+
+    def _columns(self) -> dict[str, Array]:
+        columns = {"values": self.values, "labels": self.labels, "groups": self.groups, "lines": self.lines}
+        return {name: column for name, column in columns.items() if column is not None}

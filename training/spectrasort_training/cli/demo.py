@@ -1,0 +1,41 @@
+from pathlib import Path
+from typing import Annotated
+
+from typer import Option
+
+from spectrasort.cli import has_extra
+from spectrasort.cli.display import out, show_scores, show_simulation, show_variants
+from spectrasort.cli.simulate import sort_with_display
+from spectrasort.files import check_output
+from spectrasort.line.config import Simulation
+from spectrasort.simulation.cocoons import simulated_cocoons
+from spectrasort_training.cli.progress import progress_bar
+from spectrasort_training.exporting import add_variants
+from spectrasort_training.training import train
+
+_LABELLED, _SORTED, _RATE = 600, 500, 50
+
+
+def demo(
+    output: Annotated[Path | None, Option("--output", "-o", help="Keep the model, for the simulator's config.")] = None,
+) -> None:
+    """Simulate cocoons, train on them, export, and sort new ones on the simulated line."""
+    if output:
+        check_output(output)
+    out.print("Everything here is simulated: the cocoons, the spectrometer and the belt. The software is the real one.")
+    out.print(f"\n1. Training the cocoon network on {_LABELLED} labelled cocoons", style="bold")
+    with progress_bar("Training") as progress:
+        model = train(simulated_cocoons(_LABELLED), "cocoon-cnn", progress=progress)
+    show_scores("Held-out estimate", model.manifest.validation, model.manifest)
+
+    out.print("\n2. Exporting, and checking each variant", style="bold")
+    model, left_out = add_variants(model, ["onnx", "tflite"] if has_extra("tflite") else ["onnx"], int8=True)
+    show_variants(model.manifest)
+    for name, reason in left_out.items():
+        out.print(f"{name} is left out: {reason}.")
+    if output:
+        model.save(output)
+
+    out.print(f"\n3. Sorting {_SORTED} cocoons from other lots, {_RATE} a second", style="bold")
+    show_simulation(sort_with_display(model, simulated_cocoons(_SORTED, seed=1), Simulation(rate=_RATE, items=_SORTED)))
+    out.print("\nThese figures describe simulated data. For your own: spectrasort train TABLE.csv -o my.model")

@@ -1,0 +1,39 @@
+"""Checking that a table can be learnt from."""
+
+import numpy as np
+
+from spectrasort.errors import InputError, some
+from spectrasort.model.decision import clipping_length, plateaus
+from spectrasort.model.folds import class_counts, group_numbers
+from spectrasort.spectra.spectra import Spectra
+from spectrasort_training.rows import Rows
+
+MAX_CLASSES = 200
+_LARGEST_VALUE = 1e15  # its square must fit in float32
+
+
+def labelled_rows(spectra: Spectra) -> tuple[tuple[str, ...], Rows]:
+    """The classes in sorted order, and the rows on an ascending axis."""
+    source, order = spectra.source, np.argsort(spectra.wavelengths)
+    names, truth = np.unique(spectra.require_labels(), return_inverse=True)
+    if len(names) < 2:
+        raise InputError(f'{source} has only one class, "{names[0]}". A sorter needs labelled spectra of at least two.')
+    if len(names) > MAX_CLASSES:
+        raise InputError(f"{source} has {len(names)} different labels, and the limit is {MAX_CLASSES} classes.")
+    values = spectra.values.take(order, axis=1)
+    lengths = plateaus(values)
+    for fault, rows in {
+        "missing or infinite values": ~(np.abs(values) < _LARGEST_VALUE).all(axis=1),
+        "a flat spectrum": values.min(axis=1) == values.max(axis=1),
+        "a saturated spectrum": lengths >= max(clipping_length(np.quantile(lengths, 0.75), len(order)), 8),
+    }.items():
+        if rows.any():
+            raise InputError(f"{source}: {fault} on {spectra.name_rows(rows)}. Measure again, or remove the rows.")
+    groups = group_numbers(spectra)
+    if lonely := names[np.count_nonzero(class_counts(truth, groups), axis=0) < 2].tolist():
+        unit = "group" if spectra.groups is not None else "distinct spectrum"
+        raise InputError(
+            f"{source}: class {some(lonely)} has only one {unit}, so nothing could test it. "
+            "Measure at least two items or lots of each class, and check the label's spelling."
+        )
+    return tuple(names), Rows(values, spectra.wavelengths[order], truth, groups, len(names))

@@ -1,0 +1,67 @@
+"""What fitting works on."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+
+import numpy as np
+import torch
+from torch import nn
+
+from spectrasort.spectra.spectra import Array
+
+
+@dataclass(frozen=True, eq=False)
+class Rows:
+    """Labelled rows at some stage of preprocessing."""
+
+    values: Array
+    axis: Array
+    """The wavelength of each column, or its index once columns are no longer bands."""
+    truth: Array
+    groups: Array
+    class_count: int
+
+    def __len__(self) -> int:
+        return len(self.values)
+
+    def __getitem__(self, chosen: Array) -> Rows:
+        return replace(self, values=self.values[chosen], truth=self.truth[chosen], groups=self.groups[chosen])
+
+    def within_classes(self) -> Array:
+        """Each row less the mean of its class."""
+        members = np.eye(self.class_count)[self.truth]
+        return np.asarray(self.values - members @ (members.T @ self.values / members.sum(axis=0).clip(1)[:, None]))
+
+
+@dataclass(frozen=True)
+class Job:
+    """How one fit is run."""
+
+    seed: int = 0
+    device: str = "cpu"
+    progress: Callable[[float], None] = lambda share_done: None
+
+
+def apply(module: Callable[[torch.Tensor], torch.Tensor], values: Array) -> Array:
+    """Rows through a module in float32, as they will go through the exported graph."""
+    if isinstance(module, nn.Module):
+        module.eval()
+    with torch.no_grad():
+        batches = [module(torch.tensor(values[i : i + 256], dtype=torch.float32)) for i in range(0, len(values), 256)]
+    return torch.cat(batches).numpy().astype(float)
+
+
+def principal_axes(centred: Array, count: int) -> tuple[Array, Array]:
+    """The largest variances of centred rows, and their directions, one a row."""
+    if len(centred) >= centred.shape[1]:
+        variances, directions = np.linalg.eigh(centred.T @ centred)
+        variances, directions = variances[::-1][:count], directions.T[::-1][:count]
+    else:
+        variances, mixtures = np.linalg.eigh(centred @ centred.T)
+        variances, directions = variances[::-1][:count], mixtures.T[::-1][:count] @ centred
+        directions /= np.linalg.norm(directions, axis=1, keepdims=True).clip(1e-300)
+    real = variances > 1e-12 * variances[0]
+    real[0] = True
+    return variances[real].clip(1e-30) / len(centred), directions[real]

@@ -1,0 +1,48 @@
+"""Steps that even out the variance of the training rows."""
+
+from typing import Literal
+
+import numpy as np
+from pydantic import PositiveFloat, PositiveInt
+
+from spectrasort_training.layers import Chain, Damp, Scale
+from spectrasort_training.rows import Job, Rows, principal_axes
+from spectrasort_training.steps.base import Fitted, Step
+
+_DRIFT = 0.01
+_RESOLUTION = 5e-4  # of the values' size: anything finer would drown in float32 rounding
+
+
+class Standardise(Step):
+    """Each column to mean 0 and standard deviation 1."""
+
+    step: Literal["standardise"] = "standardise"
+
+    def fit(self, rows: Rows, job: Job) -> Fitted:
+        spread = rows.values.std(axis=0)
+        gain = 1 / spread.clip(1e-3 * spread.max() or 1)
+        return Scale(gain=gain, offset=-gain * rows.values.mean(axis=0)), rows.axis
+
+
+class Whiten(Step):
+    """Damp the directions in which items of one class differ most. Columns stay bands, so convolutions still apply.
+
+    Directions with less than `floor` times a band's mean variance are left alone: they are mostly noise.
+    """
+
+    step: Literal["whiten"] = "whiten"
+    components: PositiveInt = 32
+    floor: PositiveFloat = 1e-3
+
+    def fit(self, rows: Rows, job: Job) -> Fitted:
+        within, mean = rows.within_classes(), rows.values.mean(axis=0)
+        size = np.sqrt(np.mean(rows.values**2))
+        # Rounding in SNV moves a whole spectrum's offset and gain. Count both as variation, or they are amplified.
+        drifts = _DRIFT * np.sqrt(len(rows)) * np.stack([mean, np.full(len(mean), size)])
+        variances, directions = principal_axes(np.vstack([within, drifts]), self.components + 3)
+        floor = max(self.floor * within.var(axis=0).mean(), variances[-1], (_RESOLUTION * size) ** 2)
+        change = directions.T * (np.sqrt((variances[-1] + floor) / (variances + floor)) - 1)
+        centred = rows.values - mean
+        gain = np.full(len(mean), 1 / ((centred + centred @ directions.T @ change.T).std() or 1))
+        layers = [Scale(gain=gain, offset=-gain * mean), Damp(directions=directions, change=change)]
+        return Chain(layers=layers), rows.axis

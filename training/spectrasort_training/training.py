@@ -1,0 +1,137 @@
+"""From labelled spectra to a model that is ready to run."""
+
+from collections.abc import Callable, Mapping, Sequence
+
+import numpy as np
+import torch
+
+from spectrasort.errors import InputError, some
+from spectrasort.model.decision import measure_exposure
+from spectrasort.model.file import Model
+from spectrasort.model.folds import deal_folds
+from spectrasort.model.manifest import Manifest
+from spectrasort.model.metrics import score
+from spectrasort.model.thresholds import Policy
+from spectrasort.spectra.signal import Signal, in_percent
+from spectrasort.spectra.spectra import Array, Spectra
+from spectrasort.text import find
+from spectrasort_training.dataset import labelled_rows
+from spectrasort_training.exporting import add_variants
+from spectrasort_training.recipe import Fit, Recipe, load_recipe
+from spectrasort_training.rows import Job, Rows
+from spectrasort_training.validation import HeldOut, check_rows, with_noise
+
+FOLDS = 5
+DEFAULT_RECIPE = "cocoon-cnn"
+DEFAULT_CONFIDENCE = 0.7
+_MOST_STORED_ROWS = 2000
+
+
+def train(
+    spectra: Spectra,
+    recipe: Recipe | str = DEFAULT_RECIPE,
+    *,
+    signal: Signal | str | None = None,
+    percent: bool | None = None,
+    prior: Mapping[str, float] | None = None,
+    protect: Mapping[str, float] | None = None,
+    confidence: float = DEFAULT_CONFIDENCE,
+    noise: float | Array | None = None,
+    seed: int = 0,
+    device: str = "auto",
+    progress: Callable[[float], None] = lambda share_done: None,
+) -> Model:
+    """Cross-validate by group, calibrate on the held-out outputs, then fit the model to keep.
+
+    `noise` is the standard deviation of the line's noise in the table's units, as one number or one a wavelength.
+    """
+    recipe = recipe if isinstance(recipe, Recipe) else load_recipe(recipe)
+    if signal and spectra.signal not in (None, signal):
+        raise InputError(f"{spectra.source} says that it holds {spectra.signal}, not {signal}.")
+    stated = Signal(signal) if signal else spectra.signal
+    classes, rows = labelled_rows(spectra)
+    percent = in_percent(stated, float(np.median(rows.values)), percent)
+    policy = make_policy(classes, prior or {}, protect or {}, confidence)
+    sigma = None if noise is None else np.broadcast_to(noise, rows.axis.shape)[np.argsort(spectra.wavelengths)]
+    device = choose_device(device)
+
+    def fit(number: int, part: Rows) -> Fit:
+        job = Job(seed + number, device, lambda share: progress((number + share) / (FOLDS + 1)))
+        return recipe.fit(with_noise(part, sigma, job.seed, copies=True), stated, job)
+
+    as_on_line = with_noise(rows, sigma, seed, copies=False).values
+    folds = deal_folds(rows.truth, rows.groups, FOLDS, seed)
+    held_out = HeldOut(np.empty((len(rows), len(classes))), np.empty((len(rows), 5)), rows.truth, folds)
+    for fold in range(folds.max() + 1):
+        graph, own = fit(fold, rows[folds != fold]).graph, folds == fold
+        held_out.logits[own], held_out.measures[own] = graph.logits(as_on_line[own]), graph.measures(as_on_line[own])
+
+    for_checks = check_rows(rows, seed)
+    graph, calibration = fit(FOLDS, rows[~for_checks]).graph, held_out.calibration(policy)
+    graph.calibrate(calibration)
+    manifest = Manifest(
+        classes=classes,
+        grid=rows.axis.tolist(),
+        unit=spectra.unit,
+        signal=stated,
+        percent=percent,
+        prior=tuple(policy.prior),
+        thresholds=calibration.thresholds,
+        exposure=measure_exposure(rows.values, 0 if sigma is None else float(np.median(sigma))),
+        recipe=recipe.model_dump(mode="json") | {"seed": seed},
+        layers=graph.describe(),
+        validation=score(classes, rows.truth, rows.groups, held_out.decisions(policy), policy.protect),
+    )
+    kept = _rows_to_store(rows.truth, for_checks, seed)
+    stored = {
+        "values": as_on_line.astype(np.float32),
+        "truth": rows.truth,
+        "groups": rows.groups,
+        "held_out": for_checks,
+    }
+    model = Model(manifest, {}).with_arrays("spectra", {name: column[kept] for name, column in stored.items()})
+    model = model.with_arrays("weights", {name: tensor.numpy() for name, tensor in graph.state_dict().items()})
+    return add_variants(model, ["onnx"], int8=False)[0]
+
+
+def make_policy(
+    classes: Sequence[str], prior: Mapping[str, float], protect: Mapping[str, float], confidence: float
+) -> Policy:
+    def by_class(option: str, shares: Mapping[str, float]) -> dict[str, float]:
+        named = {}
+        for name, share in shares.items():
+            if (known := find(name, classes)) is None:
+                raise InputError(f'--{option} names "{name}", but the classes are {some(classes)}.')
+            if not 0 < share < 1:
+                raise InputError(f"--{option} {name}={share:g}: a share lies between 0 and 1, such as 0.99.")
+            named[known] = share
+        return named
+
+    if not 0 <= confidence < 1:
+        raise InputError(f"--confidence {confidence:g}: a probability lies between 0 and 1, such as 0.7.")
+    given = by_class("prior", prior)
+    left, others = 1 - sum(given.values()), len(classes) - len(given)
+    if left <= 0 if others else abs(left) > 0.02:
+        raise InputError(f"The shares of --prior add up to {1 - left:g}, but all classes together make 1.")
+    shares = np.array([given.get(name, left / max(others, 1)) for name in classes])
+    return Policy(classes, (shares / shares.sum()).tolist(), confidence, by_class("protect", protect))
+
+
+def choose_device(device: str) -> str:
+    if device == "auto":
+        return "cuda" if torch.cuda.is_available() else "cpu"
+    if device == "cpu" or (device == "cuda" and torch.cuda.is_available()):
+        return device
+    raise InputError(
+        f"PyTorch has no device {device} here. Use --device cpu, or install a CUDA build for --device cuda."
+    )
+
+
+def _rows_to_store(truth: Array, for_checks: Array, seed: int) -> Array:
+    """All the check rows, then the others with the classes taking turns."""
+    shuffled, turn = np.random.default_rng(seed).permutation(len(truth)), np.empty(len(truth))
+    for number in np.unique(truth):
+        members = shuffled[truth[shuffled] == number]
+        turn[members] = np.arange(len(members))
+    half = for_checks & (np.cumsum(for_checks) <= _MOST_STORED_ROWS // 2)
+    return np.sort(np.lexsort((turn, for_checks, ~half))[:_MOST_STORED_ROWS])
