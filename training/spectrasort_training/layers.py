@@ -8,6 +8,7 @@ from typing import Any, ClassVar
 import numpy as np
 import torch
 from torch import Tensor, nn
+from torch.nn.functional import linear
 
 from spectrasort.spectra.spectra import Array
 
@@ -64,11 +65,6 @@ def rebuild(description: Mapping[str, Any], weights: Mapping[str, Array]) -> Any
     module = _build(dict(description))
     module.load_state_dict({name: torch.tensor(array) for name, array in weights.items()})
     return module.eval()
-
-
-def linear(x: Tensor, weight: Tensor, bias: Tensor | None = None) -> Tensor:
-    """`x @ weight.T + bias`. Given a bias, both converters store `weight` as it is, which a slot needs."""
-    return nn.functional.linear(x, weight, bias)
 
 
 class Chain(Layer):

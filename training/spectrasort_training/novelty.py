@@ -3,6 +3,7 @@
 import numpy as np
 import torch
 from torch import Tensor
+from torch.nn.functional import linear
 
 from spectrasort.spectra.signal import Signal
 from spectrasort.spectra.spectra import Array
@@ -19,7 +20,8 @@ class Novelty(Layer):
     others bound the mean and the spread from above and below, since normalising the shape hides a dim spectrum.
     """
 
-    project: Dense
+    directions: Tensor
+    offsets: Tensor
     remove: Dense
     limits: Dense
 
@@ -28,8 +30,9 @@ class Novelty(Layer):
 
     def measures(self, x: Tensor) -> Tensor:
         shape, mean, spread = standardise(x)
-        scores = self.project(shape)
-        residual = shape + self.remove(scores)
+        # The offsets stay off the path to `remove`: TFLite's converter would merge them into its bias, losing a slot.
+        projected = linear(shape, self.directions)
+        scores, residual = projected + self.offsets, shape + self.remove(projected)
         return self.limits(torch.cat([scores * scores, (residual * residual).mean(1, keepdim=True), mean, spread], 1))
 
 
@@ -58,8 +61,9 @@ def fit_novelty(values: Array, signal: Signal | None) -> Novelty:
         weight[row, column] = 1 / (bound - np.median(seen))
         bias[row] = -np.median(seen) * weight[row, column]
     return Novelty(
-        project=Dense(weight=directions, bias=-directions @ centre),
-        remove=Dense(weight=-directions.T, bias=-centre),
+        directions=directions,
+        offsets=-directions @ centre,
+        remove=Dense(weight=-directions.T, bias=directions.T @ (directions @ centre) - centre),
         limits=Dense(weight=weight, bias=bias),
     )
 

@@ -106,10 +106,10 @@ def _litert(graph: bytes) -> Engine:
 
     with silenced():
         interpreter = Interpreter(model_content=graph, num_threads=1)
+        signature = interpreter.get_signature_runner()
+        tensors = signature.get_input_details() | signature.get_output_details()
+        del signature
         interpreter.allocate_tensors()
-    signature = interpreter.get_signature_runner()
-    tensors = signature.get_input_details() | signature.get_output_details()
-    del signature
 
     def buffer(name: str) -> Array:
         # `invoke` refuses to run while a view from `tensor` is alive, in case tensors move. Ours have fixed shapes
