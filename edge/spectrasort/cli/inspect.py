@@ -49,7 +49,7 @@ def _show_model(model: Model, as_json: bool) -> None:
 
 
 def _show_table(spectra: Spectra, as_json: bool) -> None:
-    gaps = ~np.isfinite(spectra.values).all(axis=1)
+    gaps = np.count_nonzero(~np.isfinite(spectra.values), axis=1) > 0
     finite = spectra.values[np.isfinite(spectra.values)]
     content: dict[str, Any] = {
         "spectra": len(spectra),

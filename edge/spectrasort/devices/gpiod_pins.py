@@ -55,7 +55,7 @@ class GpiodPins:
         return self._request.get_value(self._offsets[name]) is line.Value.ACTIVE
 
     def wait(self, also: Sequence[int], timeout_s: float) -> list[Edge]:
-        edges, ours = [], self._request.fd
+        edges, ours = list[Edge](), self._request.fd
         while len(edges) < _QUEUE and ours in select.select([ours, *also], [], [], timeout_s)[0]:
             timeout_s = 0
             for event in self._request.read_edge_events():

@@ -48,7 +48,7 @@ class RpiGpioPins:
         return bool(self._api.input(self._pins[name].pin)) != (self._pins[name].active == "low")
 
     def wait(self, also: Sequence[int], timeout_s: float) -> list[Edge]:
-        if self._bell in select.select([self._bell, *also], [], [], timeout_s)[0]:
+        if (bell := self._bell.fileno()) in select.select([bell, *also], [], [], timeout_s)[0]:
             self._bell.recv(4096)
         return [self._edges.popleft() for _ in range(len(self._edges))]
 

@@ -42,9 +42,10 @@ def _belt_faults(config: Config, belt: Belt) -> Iterator[str]:
         distance = lane.distance_mm or 0
         if (spare_ms := (distance - longest / 2) / speed * 1000) < busy_ms:
             yield (
-                f'valve "{name}" is {distance:g} mm from the beam, which at {speed:g} mm/s leaves {max(spare_ms, 0):.0f} ms '
-                f"after a {longest:g} mm item has passed, but the decision ({config.inference.budget_ms:g} ms), the "
-                f"debounce, the valve's lag and half its pulse take {busy_ms:.0f} ms. "
+                f'valve "{name}" is {distance:g} mm from the beam, which at {speed:g} mm/s leaves '
+                f"{max(spare_ms, 0):.0f} ms after a {longest:g} mm item has passed, but the decision "
+                f"({config.inference.budget_ms:g} ms), the debounce, the valve's lag and half its pulse take "
+                f"{busy_ms:.0f} ms. "
                 f"Move the valve beyond {math.ceil(longest / 2 + busy_ms * speed / 1000)} mm or slow the belt."
             )
     if belt.mm_per_tick and speed / belt.mm_per_tick > (most := DRIVERS[config.gpio.driver].most_ticks_per_second):
@@ -74,6 +75,7 @@ def lanes_by_class(config: Config, manifest: Manifest, source: object) -> dict[s
         if config.fallback.classes and lanes[name] != config.fallback.name:
             raise InputError(
                 f'{source}: the model protects "{name}" by doubting it, and doubtful items land among '
-                f'{some(config.fallback.classes)}. Send "{name}" to the fallback lane instead, or give every class a valve.'
+                f'{some(config.fallback.classes)}. Send "{name}" to the fallback lane instead, '
+                "or give every class a valve."
             )
     return lanes

@@ -49,9 +49,10 @@ class Inspection:
         guard = Guard(self._config, vitals, INSPECTION_PATIENCE, reader.beat)
         (thread := threading.Thread(target=reader.run, name="reader", daemon=True)).start()
         raise_priority(INSPECTION_PRIORITY)
+        descriptors = [self._bell, self._supervisor.fileno(), self._actuation.fileno()]
         try:
             while not self._supervisor.closed:
-                if self._bell in select.select([self._bell, self._supervisor, self._actuation], [], [], 0.05)[0]:
+                if self._bell in select.select(descriptors, [], [], 0.05)[0]:
                     os.eventfd_read(self._bell)
                 for request in self._actuation.receive():
                     assert isinstance(request, Inspect)

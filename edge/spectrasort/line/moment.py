@@ -27,7 +27,7 @@ class Moment(Schema):
 
     @property
     def age_s(self) -> float:
-        """A Pi has no battery clock, so wall time is used only across a reboot, and then for no less than the uptime."""
+        """A Pi has no battery clock, so wall time counts only across a reboot, and never for under the uptime."""
         if self.in_this_boot:
             return time.monotonic() - self.monotonic_s
         return max(time.time() - self.unix_s, time.monotonic())

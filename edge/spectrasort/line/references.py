@@ -105,10 +105,9 @@ class Referee:
         settings, white = self._config.spectrometer, references.white
         if not (white and (dark := self._dark(references, settings.exposure_ms))) or self.lacking(references):
             return None
-        shot = (np.square(white.deviation) - np.square(white.dark.deviation))[self._used].sum() / white.net[
-            self._used
-        ].sum()
-        return np.sqrt((np.mean(np.square(dark.deviation)[self._used]) + max(shot, 0) * light.clip(0)) / settings.scans)
+        used, read = self._used, np.square(dark.deviation)[self._used].mean()
+        shot = (np.square(white.deviation) - np.square(white.dark.deviation))[used].sum() / white.net[used].sum()
+        return np.asarray(np.sqrt((read + max(shot, 0) * light.clip(0)) / settings.scans))
 
     def with_darks(self, references: References, measured: dict[float, Measured]) -> References:
         white = references.white
@@ -116,9 +115,8 @@ class Referee:
             level = frames.mean[self._used]
             lit = np.ptp(np.quantile(level, [0.02, 0.98])) > _BRIGHTEST_DARK * self._full_scale
             if white and white.instrument == self._name and white.exposure_ms == exposure_ms:
-                lit |= (frames.mean - white.dark.counts)[self._used].mean() > _BRIGHTEST_DARK * white.net[
-                    self._used
-                ].mean()
+                excess = frames.mean - white.dark.counts - _BRIGHTEST_DARK * white.net
+                lit |= excess[self._used].mean() > 0
             if lit or self._clipped(frames):
                 raise InputError("This is no dark: light reaches the detector. Block the beam, and take it again.")
         darks = tuple(self._reference(frames, exposure_ms) for exposure_ms, frames in measured.items())
@@ -144,8 +142,8 @@ class Referee:
             )
         if net.max() < _DIMMEST_WHITE * self._full_scale:
             raise InputError(
-                f"The white is too dim: {max(net.max(), 0) / self._full_scale:.1%} of full scale above the dark, and it "
-                f"needs {_DIMMEST_WHITE:.0%}. Check the lamp, the shutter and the fibre, and that the dark was dark."
+                f"The white is too dim: {max(net.max(), 0) / self._full_scale:.1%} of full scale above the dark, and "
+                f"it needs {_DIMMEST_WHITE:.0%}. Check the lamp, the shutter and the fibre, and that the dark was dark."
             )
         if unlit := int((~(net > 0)).sum()):
             raise InputError(

@@ -9,7 +9,7 @@ BEAT_NS = 10_000_000
 
 
 class Vitals(ctypes.Structure):
-    _fields_ = [  # noqa: RUF012
+    _fields_ = [
         (name, ctypes.c_int64)
         for name in (
             "supervisor_beat",

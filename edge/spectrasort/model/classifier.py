@@ -62,7 +62,7 @@ class Classifier:
         self._clipping_length = clipping_length(1, used.max() - used.min())
         self._judge = Judge(model.manifest)
         self.blind = self._judge.blind
-        self._run, self._probabilities, self._novelty = engine.run, engine.probabilities.data, engine.novelty.data
+        self._run, self._probabilities, self._novelty = engine.run, engine.probabilities, engine.novelty
 
     @property
     def spectrum(self) -> Array:
@@ -74,7 +74,7 @@ class Classifier:
             counts = self._pixels(counts, "counts")
         self._calibrate(counts)
         self._run()
-        decision = self._judge.decide(self._probabilities.tolist(), self._novelty[0])
+        decision = self._judge.decide(self._probabilities.tolist(), self._novelty.item())
         if self.saturated(counts):
             return self.blind(Verdict.SATURATED, decision.novelty)
         return self._judge.explain(decision, self.spectrum) if decision.verdict is _UNKNOWN else decision

@@ -73,7 +73,7 @@ def assemble(config: Config, model: Model, spectra: Spectra, folder: Path) -> tu
         raise InputError("A simulated line needs gpio.feeder, and gpio.shutter or gpio.lamp for its dark.")
     if simulation.speeds and not (config.gpio.encoder and any(share for _, share in simulation.speeds)):
         raise InputError("simulation.speeds needs an encoder, and a belt that moves some of the time.")
-    if (gaps := ~np.isfinite(model.align(spectra)).all(axis=1)).any():
+    if (gaps := ~np.isfinite(model.align(spectra).sum(axis=1))).any():
         raise InputError(f"{spectra.source}: missing values on {spectra.name_rows(gaps)}. Remove those rows.")
     order = np.random.default_rng(simulation.seed).permutation(len(spectra))
     items, empty, full_scale = _light(model, np.nan_to_num(spectra.values[order]), simulation.light)
