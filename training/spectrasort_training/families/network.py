@@ -44,6 +44,10 @@ class Network(Family):
     @abstractmethod
     def body(self, columns: int) -> Layer: ...
 
+    def body_for(self, rows: Rows) -> Layer:
+        """For a body that starts from something measured on the training rows."""
+        return self.body(rows.values.shape[1])
+
     def objectives(self, body: Layer, classify: Objective, columns: int, device: str) -> dict[str, Objective]:
         """What each batch minimises, in turn, each with an optimiser of its own."""
         return {"cross-entropy": classify}
@@ -51,7 +55,7 @@ class Network(Family):
     def fit(self, rows: Rows, job: Job) -> Learnt:
         with _repeatable(job):
             x, truth = torch.tensor(rows.values, dtype=torch.float32), torch.tensor(rows.truth)
-            body = self.body(x.shape[1])
+            body = self.body_for(rows)
             widths = [body.eval()(x[:1]).shape[1], *self.hidden, rows.class_count]
             dense = [nn.Linear(*pair) for pair in pairwise(widths)]
             network = nn.Sequential(body, *[part for layer in dense for part in (nn.ReLU(), layer)][1:])
