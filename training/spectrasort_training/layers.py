@@ -52,7 +52,8 @@ def _describe(value: Any) -> Any:
 
 def _build(description: Any) -> Any:
     if isinstance(description, list):
-        return [_build(part) for part in description]
+        parts = [_build(part) for part in description]
+        return parts if all(isinstance(part, Layer) for part in parts) else tuple(parts)  # JSON has no tuples
     if not isinstance(description, dict):
         return description
     if "shape" in description:

@@ -4,18 +4,43 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 
 import numpy as np
+from pydantic import Field, model_validator
 
 from spectrasort.errors import InputError
 from spectrasort.schema import Schema, read_toml, validate
 from spectrasort.spectra.signal import Signal
+from spectrasort.spectra.spectra import Array
 from spectrasort_training.families import AnyFamily
 from spectrasort_training.graph import Graph
 from spectrasort_training.layers import Chain, Scale
 from spectrasort_training.novelty import fit_novelty
 from spectrasort_training.rows import Job, Rows, apply
 from spectrasort_training.steps import AnyStep
+from spectrasort_training.steps.base import Stage
 
 SHIPPED = Path(__file__).with_name("recipes")
+MAX_STEPS = 20
+
+
+def stages_of(steps: Chain) -> list[Stage]:
+    """One for each step of the recipe, from a fresh fit or from a saved model's graph."""
+    return [layer for layer in steps.layers if isinstance(layer, Stage)]
+
+
+def selected_wavelengths(steps: Chain) -> Array | None:
+    """What the last band selection kept, if there is one."""
+    return next((stage.axis for stage in reversed(stages_of(steps)) if stage.selects and stage.bands), None)
+
+
+@dataclass(frozen=True)
+class Prepared:
+    steps: Chain
+    rows: Rows
+    """The training rows after the steps, with any augmented ones after the measured ones."""
+
+    def transform(self, values: Array) -> Array:
+        """Other spectra through the same steps."""
+        return apply(self.steps, values)
 
 
 @dataclass(frozen=True)
@@ -23,22 +48,54 @@ class Fit:
     graph: Graph
     curves: dict[str, list[float]]
 
+    @property
+    def stages(self) -> list[Stage]:
+        return stages_of(self.graph.steps)
 
-class Recipe(Schema):
-    steps: tuple[AnyStep, ...] = ()
+    @property
+    def selected(self) -> Array | None:
+        return selected_wavelengths(self.graph.steps)
+
+
+class Preprocessing(Schema):
+    """The steps alone, for any classifier to stand behind."""
+
+    steps: tuple[AnyStep, ...] = Field((), max_length=MAX_STEPS)
+
+    @model_validator(mode="after")
+    def _bands_where_needed(self) -> "Preprocessing":
+        for number, step in enumerate(self.steps):
+            if step.needs_bands and (mixers := [other.step for other in self.steps[:number] if not other.keeps_bands]):
+                raise ValueError(f"{step.step} needs wavelengths, and {mixers[0]} leaves none. Put {step.step} first.")
+        return self
+
+    def prepare(self, rows: Rows, signal: Signal | None, job: Job) -> Prepared:
+        """Fit each step on what the one before it gives."""
+        rows, stages, bands = replace(rows, signal=signal), [], True
+        for step in self.steps:
+            rows = step.training_rows(rows, job)
+            layer, axis = step.fit(rows, job)
+            bands &= step.keeps_bands
+            stages.append(Stage(layers=[layer], step=step.step, positions=axis, bands=bands, selects=step.selects))
+            rows = replace(rows, values=apply(layer, rows.values), axis=axis)
+            if not step.keeps_signal:
+                rows = replace(rows, signal=None)
+        return Prepared(Chain(layers=stages), rows)
+
+
+class Recipe(Preprocessing):
     model: AnyFamily
 
     def fit(self, rows: Rows, signal: Signal | None, job: Job) -> Fit:
         """An uncalibrated graph that has seen `rows` and nothing else."""
-        bands, novelty, layers = len(rows.axis), fit_novelty(rows.values, signal), []
-        for step in self.steps:
-            layer, axis = step.fit(rows, job)
-            layers.append(layer)
-            rows = replace(rows, values=apply(layer, rows.values), axis=axis)
-        learnt = self.model.fit(rows, job)
-        correction = Scale(gain=np.ones(bands), offset=np.zeros(bands))
+        bands, prepared = len(rows.axis), self.prepare(rows, signal, job)
+        learnt = self.model.fit(prepared.rows, job)
         graph = Graph(
-            correction=correction, steps=Chain(layers=layers), body=learnt.body, head=learnt.head, novelty=novelty
+            correction=Scale(gain=np.ones(bands), offset=np.zeros(bands)),
+            steps=prepared.steps,
+            body=learnt.body,
+            head=learnt.head,
+            novelty=fit_novelty(rows.values, signal),
         )
         return Fit(graph.eval(), learnt.curves)
 

@@ -9,6 +9,7 @@ import numpy as np
 import torch
 from torch import nn
 
+from spectrasort.spectra.signal import Signal
 from spectrasort.spectra.spectra import Array
 
 
@@ -22,16 +23,28 @@ class Rows:
     truth: Array
     groups: Array
     class_count: int
+    order: Array | None = None
+    """A number for each row, such as pickling time, for the methods that need the rows in a series."""
+    signal: Signal | None = None
+    """What the values are, if that is known and no step has changed it."""
 
     def __len__(self) -> int:
         return len(self.values)
 
     def __getitem__(self, chosen: Array) -> Rows:
-        return replace(self, values=self.values[chosen], truth=self.truth[chosen], groups=self.groups[chosen])
+        order = None if self.order is None else self.order[chosen]
+        return replace(
+            self, values=self.values[chosen], truth=self.truth[chosen], groups=self.groups[chosen], order=order
+        )
+
+    @property
+    def members(self) -> Array:
+        """A column for each class: 1 for its rows and 0 for the others."""
+        return np.asarray(np.eye(self.class_count)[self.truth])
 
     def within_classes(self) -> Array:
         """Each row less the mean of its class."""
-        members = np.eye(self.class_count)[self.truth]
+        members = self.members
         return np.asarray(self.values - members @ (members.T @ self.values / members.sum(axis=0).clip(1)[:, None]))
 
 
@@ -49,7 +62,10 @@ def apply(module: Callable[[torch.Tensor], torch.Tensor], values: Array) -> Arra
     if isinstance(module, nn.Module):
         module.eval()
     with torch.no_grad():
-        batches = [module(torch.tensor(values[i : i + 256], dtype=torch.float32)) for i in range(0, len(values), 256)]
+        batches = [
+            module(torch.from_numpy(np.array(values[i : i + 256], np.float32, order="C")))
+            for i in range(0, len(values), 256)
+        ]
     return torch.cat(batches).numpy().astype(float)
 
 

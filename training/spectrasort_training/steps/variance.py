@@ -1,11 +1,11 @@
-"""Steps that even out the variance of the training rows."""
+"""Steps that even out or concentrate the variance of the training rows."""
 
-from typing import Literal
+from typing import ClassVar, Literal
 
 import numpy as np
 from pydantic import PositiveFloat, PositiveInt
 
-from spectrasort_training.layers import Chain, Damp, Scale
+from spectrasort_training.layers import Chain, Damp, Dense, Scale
 from spectrasort_training.rows import Job, Rows, principal_axes
 from spectrasort_training.steps.base import Fitted, Step
 
@@ -22,6 +22,24 @@ class Standardise(Step):
         spread = rows.values.std(axis=0)
         gain = 1 / spread.clip(1e-3 * spread.max() or 1)
         return Scale(gain=gain, offset=-gain * rows.values.mean(axis=0)), rows.axis
+
+
+class Pca(Step):
+    """Scores on the leading principal components, or on as many as the rows have."""
+
+    step: Literal["pca"] = "pca"
+    components: PositiveInt = 20
+
+    keeps_bands: ClassVar[bool] = False
+
+    def fit(self, rows: Rows, job: Job) -> Fitted:
+        mean = rows.values.mean(axis=0)
+        _, directions = principal_axes(rows.values - mean, self.components)
+        layers = [
+            Scale(gain=np.ones(len(mean)), offset=-mean),
+            Dense(weight=directions, bias=np.zeros(len(directions))),
+        ]
+        return Chain(layers=layers), np.arange(len(directions), dtype=float)
 
 
 class Whiten(Step):
