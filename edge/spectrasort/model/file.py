@@ -39,6 +39,7 @@ class Model:
         self.classes, self.wavelengths = manifest.classes, np.array(manifest.grid)
         self._engines: dict[str, Engine] = {}
         self._lock = threading.Lock()
+        self._as_stored: bytes | None = None  # a later release may spell the same manifest with more fields
 
     @property
     def id(self) -> str:
@@ -129,6 +130,8 @@ class Model:
         return Model(self.manifest.model_copy(update={"checksums": checksums}), {**self._members, **members})
 
     def _manifest_bytes(self) -> bytes:
+        if self._as_stored:
+            return self._as_stored
         return json.dumps(self.manifest.model_dump(mode="json"), indent=1, ensure_ascii=False).encode()
 
 
@@ -160,7 +163,9 @@ def load_model(path: str | PathLike[str]) -> Model:
     found = {name: _digest(member) for name, member in members.items()}
     if altered := sorted({name for name, _ in found.items() ^ manifest.checksums.items()}):
         raise InputError(f"{damaged}: {some(altered)} does not match its checksum. {again}")
-    return Model(manifest, members, str(path))
+    model = Model(manifest, members, str(path))
+    model._as_stored = text
+    return model
 
 
 def _digest(content: bytes) -> str:

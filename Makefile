@@ -1,0 +1,30 @@
+# The pins in constraints.txt need Python 3.11 or newer. The TFLite converter exists only for x86-64.
+PYTHON ?= python3
+EXTRAS := train,dev
+ifeq ($(shell uname -m),x86_64)
+EXTRAS := $(EXTRAS),tflite
+endif
+BIN := .venv/bin
+
+export ORT_DISABLE_TELEMETRY := 1
+
+.PHONY: install demo test lint test-install test-system test-arm
+
+install: .venv/installed
+
+.venv/installed: pyproject.toml constraints.txt
+	$(PYTHON) -m venv .venv
+	$(BIN)/pip install --constraint constraints.txt --editable '.[$(EXTRAS)]'
+	touch $@
+
+demo: install
+	$(BIN)/spectrasort demo
+
+test: install
+	$(BIN)/pytest
+
+lint: install
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+	$(BIN)/lint-imports
