@@ -1,6 +1,6 @@
 # The pins in constraints.txt need Python 3.11 or newer. The TFLite converter exists only for x86-64.
 PYTHON ?= python3
-EXTRAS := train,dev
+EXTRAS := train,imaging,dev
 ifeq ($(shell uname -m),x86_64)
 EXTRAS := $(EXTRAS),tflite
 endif

@@ -50,7 +50,7 @@ def train(
         raise InputError(f"{spectra.source} says that it holds {spectra.signal}, not {signal}.")
     stated = Signal(signal) if signal else spectra.signal
     classes, rows = labelled_rows(spectra)
-    percent = in_percent(stated, float(np.median(rows.values)), percent)
+    percent = in_percent(stated, float(np.median(rows.values)), spectra.percent if percent is None else percent)
     policy = make_policy(classes, prior or {}, protect or {}, confidence)
     sigma = None if noise is None else np.broadcast_to(noise, rows.axis.shape)[np.argsort(spectra.wavelengths)]
     device = choose_device(device)
@@ -75,6 +75,7 @@ def train(
         unit=spectra.unit,
         signal=stated,
         percent=percent,
+        extraction=spectra.extraction,
         prior=tuple(policy.prior),
         thresholds=calibration.thresholds,
         exposure=measure_exposure(rows.values, 0 if sigma is None else float(np.median(sigma))),

@@ -29,7 +29,12 @@ COMMANDS = {
     "pause": Command("spectrasort.cli.operate", None, "Stop the running line's feeder"),
     "resume": Command("spectrasort.cli.operate", None, "Clear alarms and start the feeder again"),
 }
-_EXTRAS = {"train": ("torch", "onnxscript", "sklearn", "pywt", "matplotlib"), "tflite": ("litert_torch",)}
+_EXTRAS = {
+    "train": ("torch", "onnxscript", "sklearn", "pywt", "matplotlib"),
+    "tflite": ("litert_torch",),
+    "imaging": ("scipy", "PIL", "matplotlib"),
+    "matlab": ("scipy",),
+}
 
 
 def has_extra(extra: str) -> bool:

@@ -67,7 +67,10 @@ class Model:
         ours, theirs = self.manifest.signal, spectra.signal
         if ours and theirs and ours != theirs:
             raise InputError(f"{spectra.source} holds {theirs}, but the model was trained on {ours}.")
-        return self.resampler(spectra.wavelengths, spectra.unit, spectra.source)(spectra.values)
+        values = self.resampler(spectra.wavelengths, spectra.unit, spectra.source)(spectra.values)
+        if ours and spectra.percent not in (None, self.manifest.percent):
+            return values / 100 if spectra.percent else values * 100
+        return values
 
     def resampler(self, wavelengths: Array, unit: Unit, source: str) -> Resampler:
         return Resampler.between(wavelengths, unit, self.wavelengths, self.manifest.unit, source)

@@ -120,6 +120,8 @@ class Manifest(Schema):
     layers: dict[str, Any]
     """How training rebuilds the PyTorch graph from the stored weights."""
     validation: Scores
+    extraction: str | None = None
+    """How `extract` made the training spectra from cubes, which `map` repeats."""
     lineage: tuple[str, ...] = ()
     """Ids of the models that this one was made from, oldest first."""
     variants: dict[str, Variant] = Field(default_factory=dict)

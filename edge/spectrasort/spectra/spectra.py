@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any
@@ -28,7 +29,12 @@ class Spectra:
     metadata: dict[str, Array] = field(default_factory=dict)
     source: str = "spectra"
     lines: Array | None = None
-    """Where each row stands in `source`."""
+    """Where each row stands in `source`: the number or name of its `place`."""
+    place: str = "line"
+    percent: bool | None = None
+    """Whether the signal is in percent, where the source says."""
+    notes: tuple[str, ...] = ()
+    """What was done in reading that a user should know."""
 
     def __post_init__(self) -> None:
         object.__setattr__(self, "values", np.atleast_2d(np.asarray(self.values, float)))
@@ -48,6 +54,12 @@ class Spectra:
         columns: dict[str, Any] = {name: column[rows] for name, column in self._columns().items()}
         return replace(self, **columns, metadata={name: cells[rows] for name, cells in self.metadata.items()})
 
+    @property
+    def extraction(self) -> str | None:
+        """The settings that `extract` wrote beside most rows, if they came from cubes."""
+        settings = Counter(filter(None, self.metadata.get("extraction", ())))
+        return max(settings, key=settings.__getitem__, default=None)
+
     @staticmethod
     def join(parts: Sequence[Spectra]) -> Spectra:
         """Consecutive parts of one table as a whole."""
@@ -60,7 +72,7 @@ class Spectra:
 
     def name_rows(self, chosen: Array) -> str:
         """The rows of a mask, as a user finds them in the file."""
-        word, numbers = ("row", np.arange(1, len(self) + 1)) if self.lines is None else ("line", self.lines)
+        word, numbers = ("row", np.arange(1, len(self) + 1)) if self.lines is None else (self.place, self.lines)
         return f"{word}{'s' if chosen.sum() > 1 else ''} {some(numbers[chosen].tolist())}"
 
     def require_labels(self) -> Array:
