@@ -23,3 +23,8 @@ def some(things: Sequence[object], most: int = 8) -> str:
     """The first few of a list that may be long, for a message."""
     more = f" and {len(things) - most} more" if len(things) > most else ""
     return ", ".join(map(str, things[:most])) + more
+
+
+def explain(error: Exception) -> str:
+    """For what a driver raised, which may be anything."""
+    return str(error) if isinstance(error, SpectrasortError) else f"{type(error).__name__}: {error}"

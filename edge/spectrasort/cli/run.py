@@ -20,13 +20,10 @@ def run(config_file: ConfigFile) -> None:
         _JournaldFormatter() if "JOURNAL_STREAM" in os.environ else logging.Formatter("%(asctime)s %(message)s")
     )
     logging.basicConfig(level=logging.INFO, handlers=[handler])
-    if config.simulation and "rig" not in config.gpio.options:
+    if config.needs_rig:
         from spectrasort.cli.display import show_simulation
-        from spectrasort.simulation.cocoons import simulated_cocoons
-        from spectrasort.simulation.session import simulate
-        from spectrasort.spectra.table import read_spectra
+        from spectrasort.simulation.session import simulate, spectra_for
 
-        spectra = read_spectra(config.simulation.data) if config.simulation.data else simulated_cocoons(2000, seed=1)
-        show_simulation(simulate(config, spectra, config_file))
+        show_simulation(simulate(config, spectra_for(config), config_file))
     else:
         run_service(config, config_file)

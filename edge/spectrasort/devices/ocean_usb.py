@@ -8,10 +8,11 @@ from typing import Any
 
 import numpy as np
 import usb.core
+import usb.util
 from seabreeze.pyseabreeze.api import SeaBreezeAPI
 from seabreeze.pyseabreeze.features import spectrometer as features
 from seabreeze.pyseabreeze.protocol import OOIProtocol
-from seabreeze.pyseabreeze.transport import IPv4Transport
+from seabreeze.pyseabreeze.transport import IPv4Transport, USBTransportHandle
 
 from spectrasort.devices.settings import SpectrometerSettings
 from spectrasort.devices.spectrometer import Instrument
@@ -20,6 +21,8 @@ from spectrasort.spectra.spectra import Array
 
 # Listing devices would send a multicast and wait a second for answers, or fail where there is no network.
 IPv4Transport.list_devices = classmethod(lambda cls, **_: iter(()))
+# Letting go of a listed device would reset it, even while another line on this machine is sorting with it.
+USBTransportHandle.close = lambda handle: usb.util.dispose_resources(handle.pyusb_device)
 
 _SYNC = 0x69
 _REAL_PIXELS = {"MAYA2000PRO": 2068}  # the rest of its frame is padding
@@ -115,6 +118,8 @@ class OceanUsb:
     def close(self) -> None:
         with suppress(Exception):  # it may be unplugged
             self._set_trigger(0)
+        with suppress(usb.core.USBError):  # wakes one that has hung
+            self._device._raw_device.pyusb_device.reset()
         self._device.close()
 
     def _set_trigger(self, mode: int) -> None:
@@ -159,7 +164,6 @@ class OceanUsb:
 
 
 def _find(settings: SpectrometerSettings) -> Any:
-    """Listing resets devices, so it is done only while this process has none open."""
     try:
         devices = SeaBreezeAPI(initialize=False, pyusb_backend=settings.options.get("usb_backend")).list_devices()
     except RuntimeError as error:

@@ -119,6 +119,11 @@ class Config(Schema):
         return self.state_dir or STATE_ROOT / self.name
 
     @property
+    def needs_rig(self) -> bool:
+        """Whether it describes a simulated machine that has yet to be built."""
+        return bool(self.simulation) and "rig" not in self.gpio.options
+
+    @property
     def white_exposure_ms(self) -> float:
         return self.references.white_exposure_ms or self.spectrometer.exposure_ms
 

@@ -9,7 +9,7 @@ import numpy as np
 
 from spectrasort.devices.settings import SpectrometerSettings
 from spectrasort.devices.spectrometer import Corrections, Instrument, Spectrometer, find_driver
-from spectrasort.errors import DeviceError, InputError, SpectrasortError
+from spectrasort.errors import DeviceError, InputError, explain
 from spectrasort.line.exposures import Frame, Stamper
 from spectrasort.line.messages import Alarm, Measure, Measured, NotMeasured, Opened
 from spectrasort.line.realtime import READER_PRIORITY, raise_priority
@@ -86,9 +86,8 @@ class Reader:
                         self.instrument, self._vitals.seeing = None, 0
                         self._expect(_OPENING_NS)
             except Exception as error:  # a driver may raise anything
-                said = str(error) if isinstance(error, SpectrasortError) else f"{type(error).__name__}: {error}"
-                if said != trouble:
-                    self._report(Alarm("spectrometer", trouble := said))
+                if trouble != (trouble := explain(error)):
+                    self._report(Alarm("spectrometer", trouble))
                 time.sleep(_REOPEN_S)
 
     def _stream(self, device: Spectrometer) -> None:

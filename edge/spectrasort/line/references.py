@@ -73,7 +73,7 @@ class Referee:
     """Judges references for one config, instrument and model. `used` are the pixels that the model reads."""
 
     def __init__(self, config: Config, opened: Opened, signal: Signal, used: Array) -> None:
-        self._config, self._full_scale, self._used = config, opened.full_scale, used
+        self._config, self._full_scale, self.used = config, opened.full_scale, used
         settings = config.spectrometer
         applied = settings.model_dump(
             include={"boxcar", "electric_dark", "nonlinearity", "cooler_c"}, exclude_defaults=True
@@ -105,18 +105,18 @@ class Referee:
         settings, white = self._config.spectrometer, references.white
         if not (white and (dark := self._dark(references, settings.exposure_ms))) or self.lacking(references):
             return None
-        used, read = self._used, np.square(dark.deviation)[self._used].mean()
+        used, read = self.used, np.square(dark.deviation)[self.used].mean()
         shot = (np.square(white.deviation) - np.square(white.dark.deviation))[used].sum() / white.net[used].sum()
         return np.asarray(np.sqrt((read + max(shot, 0) * light.clip(0)) / settings.scans))
 
     def with_darks(self, references: References, measured: dict[float, Measured]) -> References:
         white = references.white
         for exposure_ms, frames in measured.items():
-            level = frames.mean[self._used]
+            level = frames.mean[self.used]
             lit = np.ptp(np.quantile(level, [0.02, 0.98])) > _BRIGHTEST_DARK * self._full_scale
             if white and white.instrument == self._name and white.exposure_ms == exposure_ms:
                 excess = frames.mean - white.dark.counts - _BRIGHTEST_DARK * white.net
-                lit |= excess[self._used].mean() > 0
+                lit |= excess[self.used].mean() > 0
             if lit or self._clipped(frames):
                 raise InputError("This is no dark: light reaches the detector. Block the beam, and take it again.")
         darks = tuple(self._reference(frames, exposure_ms) for exposure_ms, frames in measured.items())
@@ -135,7 +135,7 @@ class Referee:
                 f"The white is saturated on {clipped} pixels at {exposure_ms:g} ms. Set a shorter "
                 "references.white_exposure_ms, or put a filter in the beam and state it as references.attenuator."
             )
-        net = (frames.mean - dark.counts)[self._used]
+        net = (frames.mean - dark.counts)[self.used]
         if net.mean() < -0.01 * self._full_scale:
             raise InputError(
                 "The white is darker than the dark: they are swapped. Take the dark again, then the white."
@@ -158,7 +158,7 @@ class Referee:
         """The light of the new white as a share of the old one's."""
         if not (before.white and after.white and before.white.instrument == after.white.instrument):
             return None
-        return float(after.white.light(1)[self._used].sum() / before.white.light(1)[self._used].sum())
+        return float(after.white.light(1)[self.used].sum() / before.white.light(1)[self.used].sum())
 
     def _dark(self, references: References, exposure_ms: float) -> Reference | None:
         return next((dark for dark in references.darks if dark.exposure_ms == exposure_ms), None)
@@ -172,7 +172,7 @@ class Referee:
         return f"is over {hours:g} hours old" if reference.taken.age_s > 3600 * hours else None
 
     def _clipped(self, frames: Measured) -> int:
-        return int((frames.peaks[self._used] >= CLIPPED * self._full_scale).sum())
+        return int((frames.peaks[self.used] >= CLIPPED * self._full_scale).sum())
 
     def _reference(self, frames: Measured, exposure_ms: float) -> Reference:
         if not np.isfinite(frames.mean).all():

@@ -22,6 +22,10 @@ log = logging.getLogger(__name__)
 def fitting_model(config: Config, source: object) -> tuple[Model, dict[str, str]]:
     """The config's model and each class's lane, if everything that can be checked without hardware is in order."""
     check_timing(config, source)
+    return model_and_lanes(config, source)
+
+
+def model_and_lanes(config: Config, source: object) -> tuple[Model, dict[str, str]]:
     model = load_model(config.model)
     require_signal(model)
     variant, providers = config.inference.variant, config.inference.providers

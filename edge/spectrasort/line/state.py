@@ -9,6 +9,10 @@ from spectrasort.errors import InputError
 from spectrasort.line.config import Config
 
 
+class AlreadyRunning(InputError):
+    pass
+
+
 @contextmanager
 def claim_state(config: Config) -> Iterator[None]:
     """Make the folder if need be, and keep any other service out of it."""
@@ -21,7 +25,7 @@ def claim_state(config: Config) -> Iterator[None]:
         try:
             fcntl.flock(folder, fcntl.LOCK_EX | fcntl.LOCK_NB)
         except BlockingIOError:
-            raise InputError(
+            raise AlreadyRunning(
                 f'The line "{config.name}" is already running, in {config.state}. Stop it first.'
             ) from None
         yield

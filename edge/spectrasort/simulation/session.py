@@ -3,16 +3,20 @@
 import tempfile
 import threading
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
+from spectrasort import read_spectra
 from spectrasort.errors import SpectrasortError
 from spectrasort.line.config import Config
 from spectrasort.line.operator import Operator
 from spectrasort.line.service import run_service
 from spectrasort.line.setups import fitting_model
+from spectrasort.model.file import Model
 from spectrasort.simulation.assembly import assemble
+from spectrasort.simulation.cocoons import simulated_cocoons
 from spectrasort.simulation.judge import fates, report
 from spectrasort.simulation.rig import Rig
 from spectrasort.simulation.world import open_world
@@ -22,14 +26,26 @@ _IN_MEMORY = Path("/dev/shm")  # a pin must never wait for a disk
 _LOOK_S, _STALLED_S = 0.1, 60.0
 
 
+def spectra_for(config: Config) -> Spectra:
+    data = config.simulation and config.simulation.data
+    return read_spectra(data) if data else simulated_cocoons(2000, seed=1)
+
+
+@contextmanager
+def assembled(config: Config, model: Model, spectra: Spectra) -> Iterator[tuple[Config, Rig, Spectra]]:
+    """The config joined to a new machine, that machine, and the rows in the order in which it feeds them."""
+    with tempfile.TemporaryDirectory(prefix="spectrasort-", dir=_IN_MEMORY if _IN_MEMORY.is_dir() else None) as folder:
+        config, order = assemble(config, model, spectra, Path(folder))
+        yield config, Rig(folder), spectra[order]
+
+
 def simulate(
     config: Config, spectra: Spectra, source: object, watch: Callable[[dict[str, Any]], None] = lambda status: None
 ) -> dict[str, Any]:
     """Feed `spectra` until the config's number of items has passed, or a signal comes. Returns the judge's report."""
     model, lanes = fitting_model(config, source)
-    with tempfile.TemporaryDirectory(prefix="spectrasort-", dir=_IN_MEMORY if _IN_MEMORY.is_dir() else None) as folder:
-        config, order = assemble(config, model, spectra, Path(folder))
-        rig, status = Rig(folder), dict[str, Any]()
+    with assembled(config, model, spectra) as (config, rig, fed_rows):
+        status = dict[str, Any]()
 
         def attend(operator: Operator, stop: threading.Event) -> None:
             world, fed, moved_at = open_world(rig), 0, time.monotonic()
@@ -47,7 +63,7 @@ def simulate(
 
         run_service(config, source, attend)
         items = fates(rig, config.state, time.monotonic_ns())
-        return report(rig, items, spectra[order], model, status["variant"], lanes) | {"realtime": status["realtime"]}
+        return report(rig, items, fed_rows, model, status["variant"], lanes) | {"realtime": status["realtime"]}
 
 
 def take_references(operator: Operator, stop: threading.Event) -> None:
