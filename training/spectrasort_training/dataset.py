@@ -1,31 +1,35 @@
 """Checking that a table can be learnt from."""
 
+import re
+from contextlib import suppress
+
 import numpy as np
 
 from spectrasort.errors import InputError, some
 from spectrasort.model.decision import clipping_length, plateaus
 from spectrasort.model.folds import class_counts, group_numbers
-from spectrasort.spectra.spectra import Spectra
+from spectrasort.spectra.spectra import Array, Spectra
+from spectrasort.text import find
 from spectrasort_training.rows import Rows
 
 MAX_CLASSES = 200
 _LARGEST_VALUE = 1e15  # its square must fit in float32
 
 
-def labelled_rows(spectra: Spectra) -> tuple[tuple[str, ...], Rows]:
-    """The classes in sorted order, and the rows on an ascending axis."""
-    source, order = spectra.source, np.argsort(spectra.wavelengths)
+def labelled_rows(spectra: Spectra, order: str | None = None) -> tuple[tuple[str, ...], Rows]:
+    """The classes in sorted order, and the rows on an ascending axis. `order` names a numeric column."""
+    source, ascending = spectra.source, np.argsort(spectra.wavelengths)
     names, truth = np.unique(spectra.require_labels(), return_inverse=True)
     if len(names) < 2:
         raise InputError(f'{source} has only one class, "{names[0]}". A sorter needs labelled spectra of at least two.')
     if len(names) > MAX_CLASSES:
         raise InputError(f"{source} has {len(names)} different labels, and the limit is {MAX_CLASSES} classes.")
-    values = spectra.values.take(order, axis=1)
+    values = spectra.values.take(ascending, axis=1)
     lengths = plateaus(values)
     for fault, rows in {
         "missing or infinite values": ~(np.abs(values) < _LARGEST_VALUE).all(axis=1),
         "a flat spectrum": values.min(axis=1) == values.max(axis=1),
-        "a saturated spectrum": lengths >= max(clipping_length(np.quantile(lengths, 0.75), len(order)), 8),
+        "a saturated spectrum": lengths >= max(clipping_length(np.quantile(lengths, 0.75), len(ascending)), 8),
     }.items():
         if rows.any():
             raise InputError(f"{source}: {fault} on {spectra.name_rows(rows)}. Measure again, or remove the rows.")
@@ -36,4 +40,19 @@ def labelled_rows(spectra: Spectra) -> tuple[tuple[str, ...], Rows]:
             f"{source}: class {some(lonely)} has only one {unit}, so nothing could test it. "
             "Measure at least two items or lots of each class, and check the label's spelling."
         )
-    return tuple(names), Rows(values, spectra.wavelengths[order], truth, groups, len(names))
+    series = None if order is None else _numbers(spectra, order)
+    return tuple(names), Rows(values, spectra.wavelengths[ascending], truth, groups, len(names), series)
+
+
+def _numbers(spectra: Spectra, column: str) -> Array:
+    named = {"label": spectra.labels, "group": spectra.groups} | spectra.metadata
+    columns = {name: cells for name, cells in named.items() if cells is not None}
+    if (name := find(column, columns)) is None:
+        raise InputError(f'--order names "{column}", but the columns of {spectra.source} are {some(list(columns))}.')
+    numbers = np.full(len(spectra), np.nan)
+    for row, cell in enumerate(columns[name]):
+        with suppress(ValueError):
+            numbers[row] = float(re.sub(r",(?!\d{3}$)", ".", str(cell)))  # 1,5 is clear, and 1,500 is not
+    if (wrong := ~np.isfinite(numbers)).any():
+        raise InputError(f'{spectra.source}: "{name}" is not a number on {spectra.name_rows(wrong)}. Correct it.')
+    return numbers

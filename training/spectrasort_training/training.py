@@ -8,7 +8,6 @@ import torch
 from spectrasort.errors import InputError, some
 from spectrasort.model.decision import measure_exposure
 from spectrasort.model.file import Model
-from spectrasort.model.folds import deal_folds
 from spectrasort.model.manifest import Manifest
 from spectrasort.model.metrics import score
 from spectrasort.model.thresholds import Policy
@@ -17,11 +16,11 @@ from spectrasort.spectra.spectra import Array, Spectra
 from spectrasort.text import find
 from spectrasort_training.dataset import labelled_rows
 from spectrasort_training.exporting import add_variants
-from spectrasort_training.recipe import Fit, Recipe, load_recipe
+from spectrasort_training.graph import Graph
+from spectrasort_training.recipe import Recipe, load_recipe
 from spectrasort_training.rows import Job, Rows
-from spectrasort_training.validation import HeldOut, check_rows, with_noise
+from spectrasort_training.validation import FOLDS, check_rows, cross_validate, turns, with_noise
 
-FOLDS = 5
 DEFAULT_RECIPE = "cocoon-cnn"
 DEFAULT_CONFIDENCE = 0.7
 _MOST_STORED_ROWS = 2000
@@ -37,6 +36,7 @@ def train(
     protect: Mapping[str, float] | None = None,
     confidence: float = DEFAULT_CONFIDENCE,
     noise: float | Array | None = None,
+    order: str | None = None,
     seed: int = 0,
     device: str = "auto",
     progress: Callable[[float], None] = lambda share_done: None,
@@ -44,30 +44,26 @@ def train(
     """Cross-validate by group, calibrate on the held-out outputs, then fit the model to keep.
 
     `noise` is the standard deviation of the line's noise in the table's units, as one number or one a wavelength.
+    `order` names a numeric column, such as pickling time, for the steps that need the rows in a series.
     """
     recipe = recipe if isinstance(recipe, Recipe) else load_recipe(recipe)
     if signal and spectra.signal not in (None, signal):
         raise InputError(f"{spectra.source} says that it holds {spectra.signal}, not {signal}.")
     stated = Signal(signal) if signal else spectra.signal
-    classes, rows = labelled_rows(spectra)
+    classes, rows = labelled_rows(spectra, order)
     percent = in_percent(stated, float(np.median(rows.values)), spectra.percent if percent is None else percent)
     policy = make_policy(classes, prior or {}, protect or {}, confidence)
     sigma = None if noise is None else np.broadcast_to(noise, rows.axis.shape)[np.argsort(spectra.wavelengths)]
     device = choose_device(device)
 
-    def fit(number: int, part: Rows) -> Fit:
+    def fit(number: int, part: Rows) -> Graph:
         job = Job(seed + number, device, lambda share: progress((number + share) / (FOLDS + 1)))
-        return recipe.fit(with_noise(part, sigma, job.seed, copies=True), stated, job)
+        return recipe.fit(with_noise(part, sigma, job.seed, copies=True), stated, job).graph
 
     as_on_line = with_noise(rows, sigma, seed, copies=False).values
-    folds = deal_folds(rows.truth, rows.groups, FOLDS, seed)
-    held_out = HeldOut(np.empty((len(rows), len(classes))), np.empty((len(rows), 5)), rows.truth, folds)
-    for fold in range(folds.max() + 1):
-        graph, own = fit(fold, rows[folds != fold]).graph, folds == fold
-        held_out.logits[own], held_out.measures[own] = graph.logits(as_on_line[own]), graph.measures(as_on_line[own])
-
-    for_checks = check_rows(rows, seed)
-    graph, calibration = fit(FOLDS, rows[~for_checks]).graph, held_out.calibration(policy)
+    held_out = cross_validate(fit, rows, as_on_line, seed)
+    for_checks = check_rows(rows, recipe.model.check_share, seed)
+    graph, calibration = fit(FOLDS, rows[~for_checks]), held_out.calibration(policy)
     graph.calibrate(calibration)
     manifest = Manifest(
         classes=classes,
@@ -130,9 +126,5 @@ def choose_device(device: str) -> str:
 
 def _rows_to_store(truth: Array, for_checks: Array, seed: int) -> Array:
     """All the check rows, then the others with the classes taking turns."""
-    shuffled, turn = np.random.default_rng(seed).permutation(len(truth)), np.empty(len(truth))
-    for number in np.unique(truth):
-        members = shuffled[truth[shuffled] == number]
-        turn[members] = np.arange(len(members))
     half = for_checks & (np.cumsum(for_checks) <= _MOST_STORED_ROWS // 2)
-    return np.sort(np.lexsort((turn, for_checks, ~half))[:_MOST_STORED_ROWS])
+    return np.sort(np.lexsort((turns(truth, seed), for_checks, ~half))[:_MOST_STORED_ROWS])

@@ -1,17 +1,22 @@
 """Held-out outputs for every row, and an honest score from them."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 
 import numpy as np
 
 from spectrasort.model.decision import Rule
-from spectrasort.model.folds import class_counts
-from spectrasort.model.thresholds import Calibration, Policy
+from spectrasort.model.folds import class_counts, deal_folds
+from spectrasort.model.metrics import balanced_weights
+from spectrasort.model.thresholds import Calibration, Policy, fit_scale, softmax
 from spectrasort.spectra.spectra import Array
 from spectrasort.verdict import Decision
+from spectrasort_training.graph import Graph
 from spectrasort_training.rows import Rows
 
-_CHECK_SHARE, _MOST_CHECK_ROWS = 0.1, 500
+FOLDS, INNER_FOLDS = 5, 4
+_MOST_CHECK_ROWS = 500
+_LEAST_PROBABILITY = 2e-3  # so that one mislabelled row cannot decide a choice
 _NOISY_ROWS = 3000
 
 
@@ -40,10 +45,46 @@ class HeldOut:
         return [decided[row] for row in range(len(self.truth))]
 
 
-def check_rows(rows: Rows, seed: int) -> Array:
-    """Marks whole groups, up to a tenth of each class, to keep out of the final fit and check exports on."""
+def cross_validate(fit: Callable[[int, Rows], Graph], rows: Rows, tested: Array, seed: int) -> HeldOut:
+    """`fit` gets a fold's number and the other folds' rows. `tested` are the values that each row is scored on."""
+    folds = deal_folds(rows.truth, rows.groups, FOLDS, seed)
+    held_out = HeldOut(np.empty((len(rows), rows.class_count)), np.empty((len(rows), 5)), rows.truth, folds)
+    for fold in range(folds.max() + 1):
+        graph, own = fit(fold, rows[folds != fold]), folds == fold
+        held_out.logits[own], held_out.measures[own] = graph.logits(tested[own]), graph.measures(tested[own])
+    return held_out
+
+
+def inner_folds(rows: Rows, seed: int) -> list[Array]:
+    """Marks the rows that each fold holds out. A lone group cannot be held out, so it gives none."""
+    folds = deal_folds(rows.truth, rows.groups, INNER_FOLDS, seed)
+    return [folds == fold for fold in range(folds.max() + 1)] if folds.any() else []
+
+
+def log_loss(scores: Array, truth: Array) -> float:
+    """Balanced, at the best temperature. It ranks settings more steadily than a count of errors does."""
+    own = softmax(fit_scale(scores, truth) * scores)[np.arange(len(truth)), truth]
+    return float(-balanced_weights(truth) @ np.log(own + _LEAST_PROBABILITY))
+
+
+def turns(truth: Array, seed: int) -> Array:
+    """Each row's place in its class, after a shuffle."""
+    shuffled, turn = np.random.default_rng(seed).permutation(len(truth)), np.empty(len(truth))
+    for number in np.unique(truth):
+        members = shuffled[truth[shuffled] == number]
+        turn[members] = np.arange(len(members))
+    return turn
+
+
+def sample(truth: Array, most: int, seed: int) -> Array:
+    """The numbers of up to `most` rows, drawn with the classes taking turns."""
+    return np.sort(np.argsort(turns(truth, seed), kind="stable")[:most])
+
+
+def check_rows(rows: Rows, share: float, seed: int) -> Array:
+    """Marks whole groups, up to `share` of each class, to keep out of the final fit and check exports on."""
     counts = class_counts(rows.truth, rows.groups)
-    room = counts.sum(axis=0) * min(_CHECK_SHARE, _MOST_CHECK_ROWS / len(rows))
+    room = counts.sum(axis=0) * min(share, _MOST_CHECK_ROWS / len(rows))
     chosen = []
     for group in np.random.default_rng(seed).permutation(len(counts)):
         if (counts[group] <= room).all():

@@ -39,6 +39,9 @@ def train(
     unit: AxisUnit = None,
     label: LabelColumn = None,
     group: GroupColumn = None,
+    order: Annotated[
+        str | None, Option(metavar="COLUMN", help="A numeric column, such as days, for steps that need a series.")
+    ] = None,
     seed: Seed = 0,
     device: Annotated[str, Option(metavar="auto|cpu|cuda", help="Where networks are trained.")] = "auto",
     as_json: AsJson = False,
@@ -59,6 +62,7 @@ def train(
             protect=_shares("protect", protect),
             confidence=confidence,
             noise=None if noise is None else _noise(noise, spectra),
+            order=order,
             seed=seed,
             device=device,
             progress=progress,

@@ -1,5 +1,6 @@
 from abc import abstractmethod
 from dataclasses import dataclass, field
+from typing import ClassVar
 
 from spectrasort.schema import Schema
 from spectrasort_training.layers import Chain, Layer
@@ -17,5 +18,8 @@ class Learnt:
 
 
 class Family(Schema):
+    check_share: ClassVar[float] = 0.1
+    """The share of rows that the final fit leaves for checking exports. Judging int8 takes the most."""
+
     @abstractmethod
     def fit(self, rows: Rows, job: Job) -> Learnt: ...

@@ -1,0 +1,97 @@
+"""What the classical families share: a grid of settings, judged by grouped cross-validation in the training rows."""
+
+from abc import abstractmethod
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+from typing import ClassVar, Generic, TypeVar
+
+import numpy as np
+import torch
+from torch import Tensor, nn
+
+from spectrasort.spectra.spectra import Array
+from spectrasort_training.families.base import Family, Learnt
+from spectrasort_training.layers import Chain, Dense, Layer, Scale
+from spectrasort_training.rows import Job, Rows, apply, principal_axes
+from spectrasort_training.steps.base import Step
+from spectrasort_training.steps.filters import SavitzkyGolay
+from spectrasort_training.steps.scatter import SnvStep
+from spectrasort_training.steps.variance import Standardise
+from spectrasort_training.validation import inner_folds, log_loss, sample
+
+Setting = TypeVar("Setting")
+
+_WINDOW, _COMPONENTS = 15, 24
+
+
+class Parallel(Layer):
+    """Layers that read the same input, with their outputs side by side."""
+
+    layers: nn.Sequential
+
+    def forward(self, x: Tensor) -> Tensor:
+        return torch.cat([layer(x) for layer in self.layers], dim=1)
+
+
+class Tuned(Family, Generic[Setting]):
+    """The features are the class scores and then the leading principal components, which adaptation can draw on."""
+
+    tune_preprocessing: bool = False
+    """Also choose among no preprocessing, SNV and Savitzky–Golay derivatives."""
+
+    check_share: ClassVar[float] = 0.02
+    standardises: ClassVar[bool] = True
+    most_tuning_rows: ClassVar[int] = 2000
+
+    @abstractmethod
+    def grid(self, rows: Rows) -> Sequence[Setting]:
+        """The settings to try, simplest first."""
+
+    @abstractmethod
+    def scorers(self, rows: Rows, settings: Sequence[Setting], job: Job) -> Iterator[Layer]:
+        """For each setting, a layer that gives a score for each class."""
+
+    def fit(self, rows: Rows, job: Job) -> Learnt:
+        choices, tried = self._preprocessings(len(rows.axis)), []
+        few = rows[sample(rows.truth, self.most_tuning_rows, job.seed)]
+        for number, steps in enumerate(choices):
+            prepared = _prepare(steps, few, job)[1]
+            grid = self.grid(prepared)
+            logits = np.zeros((len(grid), len(few), rows.class_count))
+            for held_out in inner_folds(few, job.seed):
+                for own, scorer in zip(logits, self.scorers(prepared[~held_out], grid, job), strict=True):
+                    own[held_out] = apply(scorer, prepared.values[held_out])
+            tried += [(log_loss(own, few.truth), steps, setting) for own, setting in zip(logits, grid, strict=True)]
+            job.progress((number + 1) / (len(choices) + 1))
+        _, steps, setting = min(tried, key=lambda trial: trial[0])
+        layers, rows = _prepare(steps, rows, job)
+        body = Chain(layers=[*layers, Parallel(layers=[*self.scorers(rows, [setting], job), _components(rows)])])
+        weight = np.eye(rows.class_count, apply(body.layers[-1], rows.values[:1]).shape[1])
+        return Learnt(body, Chain(layers=[Dense(weight=weight, bias=np.zeros(len(weight)))]))
+
+    def _preprocessings(self, bands: int) -> list[list[Step]]:
+        choices: list[list[Step]] = [[]]
+        if self.tune_preprocessing and bands > _WINDOW:
+            slope, curvature = (SavitzkyGolay(window=_WINDOW, derivative=derivative) for derivative in (1, 2))
+            choices += [[SnvStep()], [slope], [SnvStep(), slope], [curvature]]
+        return [[*steps, Standardise()] for steps in choices] if self.standardises else choices
+
+
+def affine(centre: Array, weight: Array, bias: Array | float = 0.0) -> Layer:
+    """`(x - centre) @ weight + bias`. Centring comes first, or float32 would round the differences away."""
+    dense = Dense(weight=weight.T, bias=bias + np.zeros(weight.shape[1]))
+    return Chain(layers=[Scale(gain=np.ones(len(centre)), offset=-centre), dense])
+
+
+def _prepare(steps: Sequence[Step], rows: Rows, job: Job) -> tuple[list[Layer], Rows]:
+    layers = []
+    for step in steps:
+        layers.append(step.fit(rows, job)[0])
+        rows = replace(rows, values=apply(layers[-1], rows.values))
+    return layers, rows
+
+
+def _components(rows: Rows) -> Layer:
+    centre = rows.values.mean(axis=0)
+    variances, directions = principal_axes(rows.values - centre, _COMPONENTS)
+    return affine(centre, directions.T / np.sqrt(variances + 1e-8 * variances[0]))
