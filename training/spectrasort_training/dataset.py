@@ -40,11 +40,11 @@ def labelled_rows(spectra: Spectra, order: str | None = None) -> tuple[tuple[str
             f"{source}: class {some(lonely)} has only one {unit}, so nothing could test it. "
             "Measure at least two items or lots of each class, and check the label's spelling."
         )
-    series = None if order is None else _numbers(spectra, order)
+    series = None if order is None else series_of(spectra, order)
     return tuple(names), Rows(values, spectra.wavelengths[ascending], truth, groups, len(names), series)
 
 
-def _numbers(spectra: Spectra, column: str) -> Array:
+def series_of(spectra: Spectra, column: str) -> Array:
     named = {"label": spectra.labels, "group": spectra.groups} | spectra.metadata
     columns = {name: cells for name, cells in named.items() if cells is not None}
     if (name := find(column, columns)) is None:

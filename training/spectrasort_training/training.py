@@ -16,8 +16,7 @@ from spectrasort.spectra.spectra import Array, Spectra
 from spectrasort.text import find
 from spectrasort_training.dataset import labelled_rows
 from spectrasort_training.exporting import add_variants
-from spectrasort_training.graph import Graph
-from spectrasort_training.recipe import Recipe, load_recipe
+from spectrasort_training.recipe import Fit, Recipe, load_recipe
 from spectrasort_training.rows import Job, Rows
 from spectrasort_training.validation import FOLDS, check_rows, cross_validate, turns, with_noise
 
@@ -56,14 +55,15 @@ def train(
     sigma = None if noise is None else np.broadcast_to(noise, rows.axis.shape)[np.argsort(spectra.wavelengths)]
     device = choose_device(device)
 
-    def fit(number: int, part: Rows) -> Graph:
+    def fit(number: int, part: Rows) -> Fit:
         job = Job(seed + number, device, lambda share: progress((number + share) / (FOLDS + 1)))
-        return recipe.fit(with_noise(part, sigma, job.seed, copies=True), stated, job).graph
+        return recipe.fit(with_noise(part, sigma, job.seed, copies=True), stated, job)
 
     as_on_line = with_noise(rows, sigma, seed, copies=False).values
-    held_out = cross_validate(fit, rows, as_on_line, seed)
+    held_out = cross_validate(lambda number, part: fit(number, part).graph, rows, as_on_line, seed)
     for_checks = check_rows(rows, recipe.model.check_share, seed)
-    graph, calibration = fit(FOLDS, rows[~for_checks]), held_out.calibration(policy)
+    final = fit(FOLDS, rows[~for_checks])
+    graph, calibration = final.graph, held_out.calibration(policy)
     graph.calibrate(calibration)
     manifest = Manifest(
         classes=classes,
@@ -88,6 +88,7 @@ def train(
     }
     model = Model(manifest, {}).with_arrays("spectra", {name: column[kept] for name, column in stored.items()})
     model = model.with_arrays("weights", {name: tensor.numpy() for name, tensor in graph.state_dict().items()})
+    model = model.with_arrays("curves", {name: np.array(losses) for name, losses in final.curves.items()})
     return add_variants(model, ["onnx"], int8=False)[0]
 
 

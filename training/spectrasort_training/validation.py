@@ -32,6 +32,13 @@ class HeldOut:
     def calibration(self, policy: Policy, rows: Array | slice = slice(None)) -> Calibration:
         return Calibration.fit(self.logits[rows], self.measures[rows, 0], self.truth[rows], policy)
 
+    def probabilities(self, policy: Policy) -> Array:
+        """Calibrated as in `decisions`."""
+        probabilities = np.empty(self.logits.shape)
+        for own in (self.folds == fold for fold in np.unique(self.folds)):
+            probabilities[own] = self.calibration(policy, ~own).probabilities(self.logits[own])
+        return probabilities
+
     def decisions(self, policy: Policy) -> list[Decision]:
         """Each fold is decided with a temperature and thresholds that were set on the other folds."""
         decided: dict[int, Decision] = {}

@@ -16,6 +16,7 @@ AxisUnit = Annotated[Unit | None, Option(help="Unit of the table's axis, if it i
 VariantName = Annotated[str | None, Option(help="A stored variant such as tflite-float. Default: the fastest.")]
 LabelColumn = Annotated[str | None, Option(help="The column that holds the class, if not `label`.")]
 GroupColumn = Annotated[str | None, Option(help="The column that names the item or lot, if not `group`.")]
+OrderColumn = Annotated[str | None, Option(help="A numeric column, such as days, that puts the rows in a series.")]
 Seed = Annotated[int, Option(min=0, max=2**31, help="The same seed gives the same result.")]
 
 

@@ -5,7 +5,7 @@ import numpy as np
 from typer import Option
 
 from spectrasort.cli.display import err, out, show_scores
-from spectrasort.cli.options import AsJson, AxisUnit, DataFile, GroupColumn, LabelColumn, Seed, print_json
+from spectrasort.cli.options import AsJson, AxisUnit, DataFile, GroupColumn, LabelColumn, OrderColumn, Seed, print_json
 from spectrasort.errors import InputError
 from spectrasort.files import check_output
 from spectrasort.model.manifest import Manifest
@@ -39,9 +39,7 @@ def train(
     unit: AxisUnit = None,
     label: LabelColumn = None,
     group: GroupColumn = None,
-    order: Annotated[
-        str | None, Option(metavar="COLUMN", help="A numeric column, such as days, for steps that need a series.")
-    ] = None,
+    order: OrderColumn = None,
     seed: Seed = 0,
     device: Annotated[str, Option(metavar="auto|cpu|cuda", help="Where networks are trained.")] = "auto",
     as_json: AsJson = False,
