@@ -38,8 +38,8 @@ def time_frames(device: Spectrometer, settings: SpectrometerSettings) -> tuple[f
 
     waits_ms()
     period_ms = float(np.median(waits_ms()))
-    time.sleep(count * period_ms / 1000)
-    # The frame that is under way when the reads begin may come quickly too, so count by the time saved.
+    time.sleep((count + 0.5) * period_ms / 1000)
+    # Each frame that waited saves a period, and the one under way saves half.
     buffered = int(count - waits_ms().sum() / period_ms)
     latency_ms = max(period_ms - settings.exposure_ms, 0)
     return latency_ms, max(buffered, 0) if latency_ms < settings.exposure_ms else None
