@@ -95,7 +95,7 @@ def test_a_split_by_distance_follows_the_published_rule(rows, method):
     assert np.flatnonzero(~split(rows, method)).tolist() == sorted(training)
 
 
-@settings(max_examples=40, deadline=None, derandomize=True, database=None)
+@settings(max_examples=40)
 @given(st.integers(0, 999), st.sampled_from(["random", "kennard-stone", "spxy"]), st.floats(0.15, 0.5), st.booleans())
 def test_a_split_keeps_groups_whole_and_classes_on_both_sides(seed, method, share, mixed):
     random = np.random.default_rng(seed)

@@ -22,7 +22,7 @@ from spectrasort_training.layers import rebuild
 from spectrasort_training.recipe import Preprocessing, stages_of
 from spectrasort_training.rows import Job, Rows, apply
 
-quick = settings(max_examples=40, deadline=None, derandomize=True, database=None)
+quick = settings(max_examples=40)
 COCOONS = simulated_cocoons(60, bands=101)
 VALUES, AXIS = COCOONS.values, COCOONS.wavelengths
 
@@ -202,3 +202,15 @@ def test_stored_steps_give_the_same_values_and_axes():
 def test_a_step_that_cannot_work_says_why(steps, message):
     with pytest.raises(InputError, match=message):
         prepare(*steps)
+
+
+@pytest.mark.parametrize(("enough", "level"), [(101, 0), (100, 1), (26, 2), (1, 3)])
+def test_dwt_stops_at_enough_columns_or_at_its_level(enough, level):
+    ours = output({"step": "dwt", "wavelet": "db1", "level": 3, "enough": enough})
+    assert_close(ours, pywt.wavedec(VALUES, "db1", level=level)[0])
+
+
+def test_emphasis_stretches_the_gap_between_classes_and_nothing_else():
+    values = np.array([[1.0, 1, 1], [-1, 1, -1], [1, -1, -1], [-1, -1, 1]])
+    expected = values * [3, 1, 1]
+    assert_close(output({"step": "emphasise", "times": 3}, values=values, axis=AXIS[:3]), expected / expected.std())

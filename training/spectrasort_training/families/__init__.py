@@ -4,8 +4,14 @@ from typing import Annotated
 
 from pydantic import Field
 
+from spectrasort_training.families.cae import CaeCnn
 from spectrasort_training.families.cocoon import CocoonCnn
+from spectrasort_training.families.dense import Mlp, Recurrent
+from spectrasort_training.families.dwt import DwtCnn
 from spectrasort_training.families.linear import Lda, Logistic, PlsDa
+from spectrasort_training.families.seed import SeedCnn
 from spectrasort_training.families.svm import Svm
 
-AnyFamily = Annotated[CocoonCnn | PlsDa | Lda | Logistic | Svm, Field(discriminator="name")]
+AnyFamily = Annotated[
+    CocoonCnn | CaeCnn | DwtCnn | SeedCnn | Mlp | Recurrent | PlsDa | Lda | Logistic | Svm, Field(discriminator="name")
+]

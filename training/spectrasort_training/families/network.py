@@ -20,6 +20,7 @@ from spectrasort_training.rows import Job, Rows
 
 Loss = Callable[[Tensor, Tensor], Tensor]
 Objective = tuple[Loss, Iterable[nn.Parameter]]
+Dropout = Annotated[float, Field(ge=0, lt=1)]
 
 
 class Network(Family):
@@ -59,7 +60,7 @@ class Network(Family):
             widths = [body.eval()(x[:1]).shape[1], *self.hidden, rows.class_count]
             dense = [nn.Linear(*pair) for pair in pairwise(widths)]
             network = nn.Sequential(body, *[part for layer in dense for part in (nn.ReLU(), layer)][1:])
-            network.to(job.device).train()
+            network.to(job.device, memory_format=torch.channels_last).train()  # type: ignore[call-overload]
 
             def cross_entropy(batch: Tensor, classes: Tensor) -> Tensor:
                 return nn.functional.cross_entropy(network(batch), classes, label_smoothing=self.label_smoothing)
@@ -67,7 +68,7 @@ class Network(Family):
             objectives = self.objectives(body, (cross_entropy, network.parameters()), x.shape[1], job.device)
             weights = torch.tensor(balanced_weights(rows.truth))
             curves = self._descend(objectives, x.to(job.device), truth.to(job.device), weights, job)
-        network.cpu().eval()
+        network.to("cpu", memory_format=torch.contiguous_format).eval()  # type: ignore[call-overload]
         return Learnt(body, Chain(layers=[part for layer in dense for part in (Relu(), Dense.of(layer))][1:]), curves)
 
     def _descend(

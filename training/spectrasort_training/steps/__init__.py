@@ -9,7 +9,7 @@ from spectrasort_training.steps.continuum import Continuum
 from spectrasort_training.steps.filters import Derivative, Dwt, SavitzkyGolay
 from spectrasort_training.steps.scatter import Absorbance, Msc, SnvStep
 from spectrasort_training.steps.selection import Cars, Correlation, Crop, Loadings, Spa, Uve
-from spectrasort_training.steps.variance import Pca, Standardise, Whiten
+from spectrasort_training.steps.variance import Emphasise, Pca, Standardise, Whiten
 
 AnyStep = Annotated[
     Crop
@@ -23,6 +23,7 @@ AnyStep = Annotated[
     | Pca
     | Standardise
     | Whiten
+    | Emphasise
     | Cars
     | Spa
     | Uve

@@ -47,7 +47,8 @@ class RemoveHull(Layer):
         return x - hull if self.subtract else x / hull.clamp(min=1e-12)
 
     def hull(self, x: Tensor) -> Tensor:
-        slopes = torch.cat([((row - row.T[:-1]) * self.closeness + self.earlier).amax(1)[None] for row in x.split(1)])
+        rises = (x[row : row + 1] - x[row, :-1, None] for row in range(len(x)))  # one square in memory at a time
+        slopes = torch.stack([(rise * self.closeness + self.earlier).amax(1) for rise in rises])
         for doubling in range((len(self.gaps) - 1).bit_length()):  # a running minimum, which neither runtime has
             slopes = torch.minimum(slopes, pad(slopes[:, : -(1 << doubling)], (1 << doubling, 0), value=_HUGE))
         return torch.cat([x[:, :1], slopes * self.gaps], dim=1).cumsum(dim=1)

@@ -6,7 +6,7 @@ from typing import Annotated, ClassVar, Literal
 import numpy as np
 import pywt
 import torch
-from pydantic import Field, NonNegativeInt, model_validator
+from pydantic import Field, NonNegativeInt, PositiveInt, model_validator
 from torch import Tensor
 from torch.nn.functional import pad
 
@@ -106,18 +106,22 @@ class Dwt(Step):
     step: Literal["dwt"] = "dwt"
     wavelet: Literal["db1", "sym2", "coif1", "bior2.2", "rbio1.5"] = "coif1"
     level: Annotated[int, Field(ge=1, le=6)] = 2
+    enough: PositiveInt | None = None
+    """Stop before `level` once there are no more columns than this, so that one recipe suits any instrument."""
 
     def fit(self, rows: Rows, job: Job) -> Fitted:
         taps, columns = np.array(pywt.Wavelet(self.wavelet).dec_lo), len(rows.axis)
         inputs, weights, centres = np.arange(columns)[:, None], np.ones((columns, 1)), np.arange(columns, dtype=float)
         delay = taps @ np.arange(len(taps)) / taps.sum()
-        for level in range(self.level):
+        thinning = 1
+        while thinning < 2**self.level and len(inputs) > (self.enough or 0):
             under = np.arange(1, len(inputs) + len(taps) - 1, 2)[:, None] - np.arange(len(taps))
             mirrored = np.pad(np.arange(len(inputs)), len(taps), "symmetric")[under + len(taps)]
             inputs, weights = _merge(inputs[mirrored], weights[mirrored] * taps[:, None])
-            centres = centres[0] + (under[:, 0] - delay) * 2**level
+            centres = centres[0] + (under[:, 0] - delay) * thinning
+            thinning *= 2
         outputs = np.arange(len(inputs)).repeat(inputs.shape[1])
-        layer = Banded.of(outputs, inputs.ravel(), weights.ravel(), rows.values.mean(axis=0), 2**self.level)
+        layer = Banded.of(outputs, inputs.ravel(), weights.ravel(), rows.values.mean(axis=0), thinning)
         # The mirrored ends lie beyond the axis, which goes on at its mean step so that it stays in order.
         beyond = (centres - centres.clip(0, columns - 1)) * (rows.axis[-1] - rows.axis[0]) / max(columns - 1, 1)
         return layer, np.interp(centres, np.arange(columns), rows.axis) + beyond

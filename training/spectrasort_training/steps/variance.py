@@ -1,10 +1,11 @@
 """Steps that even out or concentrate the variance of the training rows."""
 
-from typing import ClassVar, Literal
+from typing import Annotated, ClassVar, Literal
 
 import numpy as np
-from pydantic import PositiveFloat, PositiveInt
+from pydantic import Field, PositiveFloat, PositiveInt
 
+from spectrasort.spectra.spectra import Array
 from spectrasort_training.layers import Chain, Damp, Dense, Scale
 from spectrasort_training.rows import Job, Rows, principal_axes
 from spectrasort_training.steps.base import Fitted, Step
@@ -42,6 +43,18 @@ class Pca(Step):
         return Chain(layers=layers), np.arange(len(directions), dtype=float)
 
 
+class Emphasise(Step):
+    """Stretch the directions in which the class means differ, so that they survive a network's pooling."""
+
+    step: Literal["emphasise"] = "emphasise"
+    times: Annotated[float, Field(ge=1, le=100)] = 3.0
+
+    def fit(self, rows: Rows, job: Job) -> Fitted:
+        means = np.array([rows.values[rows.truth == number].mean(axis=0) for number in np.unique(rows.truth)])
+        _, directions = principal_axes(means - means.mean(axis=0), max(len(means) - 1, 1))
+        return _rescaled(rows.values, directions, np.full(len(directions), self.times)), rows.axis
+
+
 class Whiten(Step):
     """Damp the directions in which items of one class differ most. Columns stay bands, so convolutions still apply.
 
@@ -59,8 +72,12 @@ class Whiten(Step):
         drifts = _DRIFT * np.sqrt(len(rows)) * np.stack([mean, np.full(len(mean), size)])
         variances, directions = principal_axes(np.vstack([within, drifts]), self.components + 3)
         floor = max(self.floor * within.var(axis=0).mean(), variances[-1], (_RESOLUTION * size) ** 2)
-        change = directions.T * (np.sqrt((variances[-1] + floor) / (variances + floor)) - 1)
-        centred = rows.values - mean
-        gain = np.full(len(mean), 1 / ((centred + centred @ directions.T @ change.T).std() or 1))
-        layers = [Scale(gain=gain, offset=-gain * mean), Damp(directions=directions, change=change)]
-        return Chain(layers=layers), rows.axis
+        return _rescaled(rows.values, directions, np.sqrt((variances[-1] + floor) / (variances + floor))), rows.axis
+
+
+def _rescaled(values: Array, directions: Array, factors: Array) -> Chain:
+    """Centres, multiplies each direction by its factor, and brings the whole to a standard deviation of 1."""
+    mean, change = values.mean(axis=0), directions.T * (factors - 1)
+    centred = values - mean
+    gain = np.full(len(mean), 1 / ((centred + centred @ directions.T @ change.T).std() or 1))
+    return Chain(layers=[Scale(gain=gain, offset=-gain * mean), Damp(directions=directions, change=change)])
