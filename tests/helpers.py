@@ -14,10 +14,10 @@ def write_table(spectra, path):
     return path
 
 
-def eventually(condition, patience_s=60):
+def eventually(condition, patience_s=60, pause_s=0.01):
     """The first true value of `condition()`. The patience only ends a test that would hang."""
     deadline = time.monotonic() + patience_s
     while not (value := condition()):
         assert time.monotonic() < deadline, "it never happened"
-        time.sleep(0.01)
+        time.sleep(pause_s)
     return value

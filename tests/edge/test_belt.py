@@ -7,7 +7,7 @@ from dataclasses import dataclass
 
 import numpy as np
 import pytest
-from hypothesis import given
+from hypothesis import assume, given
 from hypothesis import strategies as st
 
 from spectrasort import Decision, Verdict
@@ -99,11 +99,15 @@ class Line:
             edges += [
                 (leave - n * MS // 10, n % 2 == 1, "tail" in thing.lost) for n in range(2 * thing.bounces, -1, -1)
             ]
-        edges[-1], after_loss = (*edges[-1][:2], False), False  # a queue that overflows keeps its newest
+        lost_at = None
         for time, blocked, lost in edges:
-            if not lost:
-                self._plan(time, self.tracker.edge, time, blocked, after_loss)
-            after_loss = lost
+            if lost:
+                lost_at = lost_at or time
+                continue
+            if lost_at:  # only the next edge shows a loss, so it has to come before the item nears a valve
+                assume(self.where(time) - self.where(lost_at) < 35)
+            self._plan(time, self.tracker.edge, time, blocked, bool(lost_at))
+            lost_at = None
 
     def _run(self, end, naps):
         tracker, now = self.tracker, 0

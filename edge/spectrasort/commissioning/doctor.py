@@ -191,10 +191,12 @@ class Doctor:
         return "ok", f"{took}."
 
     def _stored_references(self) -> _Outcome | None:
-        if not self.referee or self.config.simulation:  # a simulated line takes its own at each start
+        if not self.referee:
             return None
         references = References.load(self.config.state)
         if lacking := self.referee.lacking(references):
+            if self.config.simulation:
+                return "ok", "A simulated line takes its own at each start."
             return "fail", f"{lacking} The service must be running for that."
         self._references = references
         return "ok", "They are complete, and belong to this instrument and exposure."

@@ -88,9 +88,9 @@ class IndexedTracker(Tracker):
         if item.valve and lane:
             self._pulse(valve_of(item.valve), max(now, self._drop_at) + nanoseconds(lane.pulse_ms))
         if now >= self._drop_at:
+            self._signal_feeder(now)  # the one edge here that has a set time, so its lateness is what is recorded
+            self._route(item, item.answer.verdict if item.answer else Verdict.LATE, self._drop_at if lane else None)
             self._drop_at, self._dropped = None, True
-            self._signal_feeder(now)
-            self._route(item, item.answer.verdict if item.answer else Verdict.LATE)
 
     def _signal_feeder(self, now: int) -> None:
         self._pulse("feeder", now + self._advance_ns)
