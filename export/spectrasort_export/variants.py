@@ -48,7 +48,7 @@ def export(
             found = locate(blank, placeholders)
             graph = overwrite(blank, found, values)
             check = checker.check(open_engine(runtime, graph), precision)
-        except SpectrasortError as error:
+        except (SpectrasortError, RuntimeError) as error:  # LiteRT cannot prepare an int8 layer that is always 0
             return LeftOut(f"{runtime}-{precision}", str(error))
         return Exported(Variant(runtime=runtime, precision=precision, slots=found, check=check), graph)
 

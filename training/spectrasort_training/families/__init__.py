@@ -6,6 +6,7 @@ from pydantic import Field
 
 from spectrasort_training.families.cae import CaeCnn
 from spectrasort_training.families.cocoon import CocoonCnn
+from spectrasort_training.families.cos_resnet import CosResnet
 from spectrasort_training.families.dense import Mlp, Recurrent
 from spectrasort_training.families.dwt import DwtCnn
 from spectrasort_training.families.linear import Lda, Logistic, PlsDa
@@ -13,5 +14,6 @@ from spectrasort_training.families.seed import SeedCnn
 from spectrasort_training.families.svm import Svm
 
 AnyFamily = Annotated[
-    CocoonCnn | CaeCnn | DwtCnn | SeedCnn | Mlp | Recurrent | PlsDa | Lda | Logistic | Svm, Field(discriminator="name")
+    CocoonCnn | CaeCnn | DwtCnn | SeedCnn | Mlp | Recurrent | CosResnet | PlsDa | Lda | Logistic | Svm,
+    Field(discriminator="name"),
 ]
