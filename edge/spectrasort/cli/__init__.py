@@ -17,6 +17,7 @@ COMMANDS = {
     "demo": Command("spectrasort_training.cli.demo", "train", "The whole story on simulated cocoons"),
     "inspect": Command("spectrasort.cli.inspect", None, "Say what a table or a model holds"),
     "train": Command("spectrasort_training.cli.train", "train", "Make a model from labelled spectra"),
+    "compare": Command("spectrasort_training.cli.compare", "train", "Score many methods on the same folds"),
     "export": Command("spectrasort.cli.export", None, "Add checked TFLite and int8 variants; write plain files"),
     "predict": Command("spectrasort.cli.predict", None, "Decide each spectrum of a table"),
     "evaluate": Command("spectrasort.cli.evaluate", None, "Score a model on labelled spectra"),

@@ -1,0 +1,1 @@
+"""The HTML page that `compare` and `evaluate -o` write."""
