@@ -150,7 +150,7 @@ def first_boot(machine):
     assert "Traceback" not in log
 
     run("systemctl", "stop", UNIT)
-    assert not (machine.valves() or machine.chip.high(READY))
+    assert (machine.valves(), machine.chip.high(READY)) == ([], False)
     print(
         run(
             COMMAND,
