@@ -15,11 +15,14 @@ class Command(NamedTuple):
 
 COMMANDS = {
     "demo": Command("spectrasort_training.cli.demo", "train", "The whole story on simulated cocoons"),
-    "inspect": Command("spectrasort.cli.inspect", None, "Say what a table or a model holds"),
+    "inspect": Command("spectrasort.cli.inspect", None, "Say what a data file, a cube or a model holds"),
+    "convert": Command("spectrasort.cli.convert", None, "Write any files or folders of spectra as one table"),
+    "extract": Command("spectrasort.cli.extract", "imaging", "Take the spectra of the objects in hyperspectral cubes"),
     "train": Command("spectrasort_training.cli.train", "train", "Make a model from labelled spectra"),
     "compare": Command("spectrasort_training.cli.compare", "train", "Score many methods on the same folds"),
     "export": Command("spectrasort.cli.export", None, "Add checked TFLite and int8 variants; write plain files"),
     "predict": Command("spectrasort.cli.predict", None, "Decide each spectrum of a table"),
+    "map": Command("spectrasort.cli.map", "imaging", "Draw the class of each object or pixel of a cube"),
     "evaluate": Command("spectrasort.cli.evaluate", None, "Score a model on labelled spectra"),
     "simulate": Command("spectrasort.cli.simulate", None, "Run the service on the simulated line"),
     "run": Command("spectrasort.cli.run", None, "Run the service"),
@@ -34,7 +37,7 @@ _EXTRAS = {
     "train": ("torch", "onnxscript", "sklearn", "pywt", "matplotlib"),
     "tflite": ("litert_torch",),
     "imaging": ("scipy", "PIL", "matplotlib"),
-    "matlab": ("scipy",),
+    "matlab": ("scipy", "h5py"),
 }
 
 

@@ -3,11 +3,14 @@ from pathlib import Path
 from typing import Annotated, Any
 
 import numpy as np
-from typer import Argument
+from typer import Argument, Option
 
+from spectrasort.cli import require_extra
 from spectrasort.cli.display import counts, facts, out, show_scores, show_variants
-from spectrasort.cli.options import AsJson, AxisUnit, GroupColumn, LabelColumn, print_json
-from spectrasort.errors import some
+from spectrasort.cli.options import AsJson, AxisUnit, GroupColumn, LabelColumn, LabelsFile, print_json
+from spectrasort.cubes.envi import Cube, header_of, open_cube
+from spectrasort.errors import InputError, some
+from spectrasort.files import check_output
 from spectrasort.model.file import Model, load_model
 from spectrasort.spectra.resample import describe_range
 from spectrasort.spectra.spectra import Spectra
@@ -15,17 +18,32 @@ from spectrasort.spectra.table import read_spectra
 
 
 def inspect(
-    file: Annotated[Path, Argument(metavar="FILE", help="A table or a model.")],
+    file: Annotated[Path, Argument(metavar="FILE", help="A file or folder of spectra, a cube, or a model.")],
+    plot: Annotated[Path | None, Option(help="Draw the spectra in this .png, .svg or .pdf file.")] = None,
     unit: AxisUnit = None,
     label: LabelColumn = None,
     group: GroupColumn = None,
+    labels: LabelsFile = None,
     as_json: AsJson = False,
 ) -> None:
-    """Say what a table or a model holds."""
-    if file.suffix.lower() == ".model":
+    """Say what a file or folder of spectra, a cube or a model holds."""
+    is_model, is_cube = file.suffix.lower() == ".model", not file.is_dir() and header_of(file) is not None
+    if plot and (is_model or is_cube or plot.suffix.lower() not in (".png", ".svg", ".pdf")):
+        raise InputError("--plot draws spectra, not a model or a cube, in a file that ends in .png, .svg or .pdf.")
+    if plot:
+        require_extra("imaging", "--plot")
+        check_output(plot, file)
+    if is_model:
         _show_model(load_model(file), as_json)
+    elif is_cube:
+        _show(_about_cube(open_cube(file)), as_json)
     else:
-        _show_table(read_spectra(file, unit=unit, label=label, group=group), as_json)
+        spectra = read_spectra(file, unit=unit, label=label, group=group, labels=labels, quiet=True)
+        _show(_about_table(spectra), as_json)
+        if plot:
+            from spectrasort.spectra.plot import plot_spectra
+
+            plot_spectra(spectra, plot)
 
 
 def _show_model(model: Model, as_json: bool) -> None:
@@ -48,22 +66,41 @@ def _show_model(model: Model, as_json: bool) -> None:
     show_variants(manifest)
 
 
-def _show_table(spectra: Spectra, as_json: bool) -> None:
-    gaps = np.count_nonzero(~np.isfinite(spectra.values), axis=1) > 0
-    finite = spectra.values[np.isfinite(spectra.values)]
-    content: dict[str, Any] = {
+def _about_table(spectra: Spectra) -> dict[str, Any]:
+    known, gaps = np.isfinite(spectra.values), spectra.gaps
+    low, high = spectra.values.min(where=known, initial=np.inf), spectra.values.max(where=known, initial=-np.inf)
+    return {
         "spectra": len(spectra),
         "bands": len(spectra.wavelengths),
         "range": describe_range(spectra.wavelengths, spectra.unit),
         "signal": spectra.signal,
-        "values": f"{finite.min():g} to {finite.max():g}" if finite.size else None,
+        "values": f"{low:g} to {high:g}{' %' * bool(spectra.percent)}" if low <= high else None,
         "labels": None if spectra.labels is None else dict(sorted(Counter(spectra.labels.tolist()).items())),
         "groups": None if spectra.groups is None else len(set(spectra.groups)),
         "metadata": list(spectra.metadata),
-        "missing_values": spectra.name_rows(gaps) if gaps.any() else None,
+        "missing_values": f"{(~known).sum()}, on {spectra.name_rows(gaps)}" if gaps.any() else None,
+        "notes": list(spectra.notes),
     }
+
+
+def _about_cube(cube: Cube) -> dict[str, Any]:
+    return {
+        **dict(zip(("lines", "samples", "bands"), cube.shape, strict=True)),
+        "range": None if cube.wavelengths is None else describe_range(cube.wavelengths, cube.unit),
+        "interleave": cube.interleave,
+        "type": cube.dtype.name,
+        "data_file": str(cube.data),
+        "first_value": str(cube.view()[0, 0, 0]),
+    }
+
+
+def _show(content: dict[str, Any], as_json: bool) -> None:
+    def words(name: str, value: Any) -> object:
+        if isinstance(value, list):
+            return "\n".join(value) if name == "notes" else some(value)
+        return counts({label or "(no label)": n for label, n in value.items()}) if isinstance(value, dict) else value
+
     if as_json:
         print_json(content)
-        return
-    content |= {"labels": counts(content["labels"] or {}), "metadata": some(content["metadata"])}
-    out.print(facts({name.replace("_", " "): value or "none" for name, value in content.items()}))
+    else:
+        out.print(facts({name.replace("_", " "): words(name, value) or "none" for name, value in content.items()}))

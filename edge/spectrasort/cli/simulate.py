@@ -41,7 +41,7 @@ def simulate(
     as_json: AsJson = False,
 ) -> None:
     """Run the real service, in real time, on a simulated line that is fed with DATA's spectra."""
-    model, spectra = load_model(model_file), read_spectra(data, unit=unit)
+    model, spectra = load_model(model_file), read_spectra(data, unit=unit, trim=False)
     settings = {"rate": rate, "items": len(spectra) if items is None else items, "light": light, "seed": seed}
     simulation = validate(Simulation, settings | {"shot_noise": shot_noise, "round_counts": round_counts}, "simulate")
     report = sort_with_display(model, spectra, simulation, machine.value, variant, state)

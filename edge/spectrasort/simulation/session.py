@@ -28,7 +28,7 @@ _LOOK_S, _STALLED_S = 0.1, 60.0
 
 def spectra_for(config: Config) -> Spectra:
     data = config.simulation and config.simulation.data
-    return read_spectra(data) if data else simulated_cocoons(2000, seed=1)
+    return read_spectra(data, trim=False) if data else simulated_cocoons(2000, seed=1)
 
 
 @contextmanager

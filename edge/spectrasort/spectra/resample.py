@@ -21,6 +21,18 @@ def describe_range(axis: Array, unit: Unit) -> str:
     return f"{axis.min():g}–{axis.max():g} {unit}"
 
 
+def bands_within(axis: Array, limits: tuple[float, float] | None, source: object) -> slice:
+    """Of an axis that rises or falls."""
+    if limits is None:
+        return slice(None)
+    inside = np.flatnonzero((axis >= limits[0]) & (axis <= limits[1]))
+    if len(inside) < 4:
+        raise InputError(
+            f"{source} covers {axis.min():g}–{axis.max():g}, so --range leaves {len(inside)} bands. Widen it."
+        )
+    return slice(inside[0], inside[-1] + 1)
+
+
 @dataclass(frozen=True, eq=False)
 class Resampler:
     """Linear interpolation: band `i` lies `share[i]` of the way from column `left[i]` to column `right[i]`."""

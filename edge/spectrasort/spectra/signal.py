@@ -4,6 +4,9 @@ from enum import Enum
 
 from spectrasort.errors import InputError
 
+MOST_SHARE, LEAST_PERCENT = 1.2, 3
+"""The median of a ratio shows whether it is in percent, unless it lies between these."""
+
 
 class Signal(str, Enum):
     ABSORBANCE = "absorbance"
@@ -34,8 +37,8 @@ def in_percent(signal: Signal | None, median: float, stated: bool | None) -> boo
         if stated:
             raise InputError("--percent goes with --signal reflectance or --signal transmittance.")
         return False
-    if stated is None and 1.2 < median < 3:
+    if stated is None and MOST_SHARE < median < LEAST_PERCENT:
         raise InputError(
             f"The median {signal} is {median:.3g}, which may or may not be percent. Say --percent or --no-percent."
         )
-    return median >= 3 if stated is None else stated
+    return median >= LEAST_PERCENT if stated is None else stated

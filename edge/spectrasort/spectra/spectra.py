@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from collections import Counter
-from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any
 
@@ -60,15 +59,10 @@ class Spectra:
         settings = Counter(filter(None, self.metadata.get("extraction", ())))
         return max(settings, key=settings.__getitem__, default=None)
 
-    @staticmethod
-    def join(parts: Sequence[Spectra]) -> Spectra:
-        """Consecutive parts of one table as a whole."""
-        first = parts[0]
-        columns: dict[str, Any] = {
-            name: np.concatenate([getattr(part, name) for part in parts]) for name in first._columns()
-        }
-        metadata = {name: np.concatenate([part.metadata[name] for part in parts]) for name in first.metadata}
-        return replace(first, **columns, metadata=metadata)
+    @property
+    def gaps(self) -> Array:
+        """Which rows have a missing or infinite value."""
+        return np.asarray(~np.isfinite(self.values).all(axis=1))
 
     def name_rows(self, chosen: Array) -> str:
         """The rows of a mask, as a user finds them in the file."""
@@ -77,7 +71,10 @@ class Spectra:
 
     def require_labels(self) -> Array:
         if self.labels is None:
-            raise InputError(f"{self.source} has no label column. Add a column named `label` with each row's class.")
+            other = f", or name one of {some(list(self.metadata))} with --label" if self.metadata else ""
+            raise InputError(
+                f"{self.source} has no label column. Add a column named `label` with each row's class{other}."
+            )
         if (blank := self.labels == "").any():
             raise InputError(f"{self.source}: no label on {self.name_rows(blank)}. Label or remove them.")
         return self.labels

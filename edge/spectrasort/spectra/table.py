@@ -1,172 +1,173 @@
-"""Reading a delimited table of spectra, whole or a part at a time."""
+"""Reading any file or folder of spectra as one table, whole or a part at a time."""
 
-import csv
-import gzip
-import io
-import zlib
-from collections.abc import Iterator
+import logging
+from collections import Counter
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
-from itertools import groupby, islice
 from os import PathLike
 from pathlib import Path
-from typing import TextIO
 
 import numpy as np
 
 from spectrasort.errors import InputError, some
-from spectrasort.files import from_cell
-from spectrasort.spectra.layout import Layout, find_layout
+from spectrasort.spectra.folder import Entry, entries, listed
+from spectrasort.spectra.formats import Source
+from spectrasort.spectra.formats.words import Stated, one_signal, signal_in
+from spectrasort.spectra.merge import alike, merge
+from spectrasort.spectra.merge import trim as trimmed
+from spectrasort.spectra.side_table import SideTable
 from spectrasort.spectra.signal import Signal, Unit
 from spectrasort.spectra.spectra import Array, Spectra
-from spectrasort.text import encoding_of, find, key, unify
+from spectrasort.text import find, key, unify
 
-MAX_VALUES = 500_000_000
-"""In a table that is read whole."""
-MAX_LINE_CHARACTERS = 1 << 20
-_HEADER_LINES = 100
-_ENCODING_BYTES = 16 << 20
-_PART_CHARACTERS = 1 << 20
-_MISSING = {"", "na", "n/a", "#n/a", "null", "none", "-"}
+Paths = str | PathLike[str] | Sequence[str | PathLike[str]]
+
+log = logging.getLogger(__name__)
 
 
 def read_spectra(
-    path: str | PathLike[str], *, unit: Unit | str | None = None, label: str | None = None, group: str | None = None
+    path: Paths,
+    *,
+    unit: Unit | str | None = None,
+    label: str | None = None,
+    group: str | None = None,
+    labels: str | PathLike[str] | None = None,
+    trim: bool = True,
+    quiet: bool = False,
 ) -> Spectra:
-    """Read a table. `label` and `group` name other columns to use as those; `unit` is that of the axis."""
-    parts, values = [], 0
-    for part in read_parts(Path(path), unit=unit, label=label, group=group):
-        parts.append(part)
-        if (values := values + part.values.size) > MAX_VALUES:
-            raise InputError(f"{path} holds over {MAX_VALUES:,} values, the limit for one table. Split it.")
-    whole = Spectra.join(parts)
-    labels, groups = (None if c is None else np.array(unify(c.tolist()), object) for c in (whole.labels, whole.groups))
-    return replace(whole, labels=labels, groups=groups)
+    """Read a file, a folder or a list of them.
+
+    `label` and `group` name other columns to use as those, `labels` is a side table, and `unit` is that of the axis.
+    `trim` drops dead bands at the ends; leave it off for spectra that a model will pick its own bands from.
+    What was done is in the result's `notes`, and is logged unless `quiet`.
+    """
+    paths = [Path(path)] if isinstance(path, str | PathLike) else list(map(Path, path))
+    whole = merge(_parts(paths, unit, Path(labels) if labels else None), some(paths, 3) or "An empty list")
+    whole = _assign(trimmed(whole) if trim else whole, label, group)
+    whole = _grouped_by_file(replace(whole, labels=_unified(whole.labels), groups=_unified(whole.groups)))
+    if not quiet:
+        report(whole.source, whole.notes)
+    return whole
 
 
-def read_parts(
-    path: Path, *, unit: Unit | str | None = None, label: str | None = None, group: str | None = None
-) -> Iterator[Spectra]:
-    """The table in consecutive parts, in memory that does not grow with the file."""
-    signals: set[str] = set()
-    found = False
-    try:
-        with gzip.open(path) if path.suffix.lower() == ".gz" else path.open("rb") as raw:
-            encoding = encoding_of(raw.read(_ENCODING_BYTES), path)
-            raw.seek(0)
-            text = io.TextIOWrapper(raw, encoding)
-            layout = find_layout(list(islice(_lines(text, path), _HEADER_LINES)), str(path))
-            if unit and layout.unit not in (None, unit):
-                raise InputError(f"{path} gives its axis in {layout.unit}, not in {unit}.")
-            text.seek(0)
-            wavelengths = np.array(list(layout.bands.values()))
-            order = np.argsort(wavelengths)
-            for first, lines in _blocks(islice(_lines(text, path), layout.header_index + 1, None), layout):
-                values, cells, numbers = _parse_plain(lines, first, layout) or _parse_any(lines, first, layout, path)
-                if not len(values):
-                    continue
-                found = True
-                labels, groups = _take(cells, "label", label, path), _take(cells, "group", group, path)
-                stated = _take(cells, "signal", None, path)
-                signals.update(() if stated is None else map(key, set(stated) - {""}))
-                yield Spectra(
-                    values.take(order, axis=1),
-                    wavelengths[order],
-                    labels,
-                    groups,
-                    _signal(signals, path),
-                    Unit(unit or layout.unit or Unit.NM),
-                    cells,
-                    str(path),
-                    numbers,
-                )
-    except UnicodeError:
-        raise InputError(f"{path} is not in one text encoding throughout. Save it as UTF-8.") from None
-    except (OSError, EOFError, zlib.error, csv.Error) as error:
-        raise InputError(f"{path} cannot be read: {getattr(error, 'strerror', None) or error}.") from None
-    if not found:
-        raise InputError(f"{path} has a header but no spectra.")
+def read_parts(path: Path, *, unit: Unit | str | None = None) -> Iterator[Spectra]:
+    """The table in consecutive parts, untrimmed. Delimited rows take memory that does not grow with the file."""
+    told: set[str] = set()
+    for part in alike(_parts([path], unit, None)):
+        report(path, [note for note in part.notes if note not in told])
+        told.update(part.notes)
+        yield _assign(part, None, None)
 
 
-def _lines(text: TextIO, path: Path) -> Iterator[str]:
-    while line := text.readline(MAX_LINE_CHARACTERS):
-        if len(line) == MAX_LINE_CHARACTERS or "\0" in line:
-            raise InputError(f"{path} is not a text table, or has a line of over {MAX_LINE_CHARACTERS:,} characters.")
-        yield line
+def sources(paths: Sequence[Path]) -> list[Path]:
+    """Every file that reading these would open."""
+    return [
+        file
+        for path in paths
+        for file in ([e.path for e in entries(path)[0]] if path.is_dir() else [Source.named(path).path])
+    ]
 
 
-def _blocks(lines: Iterator[str], layout: Layout) -> Iterator[tuple[int, list[str]]]:
-    """Runs of lines, each with the number of its first. A run does not end inside a quoted cell."""
-    first, block, size, quotes = layout.header_index + 2, [], 0, 0
-    for line in lines:
-        block.append(line)
-        size, quotes = size + len(line), quotes + line.count('"')
-        if size > _PART_CHARACTERS * (8 if quotes % 2 else 1):  # a stray quote must not make one run of the rest
-            yield first, block
-            first, block, size, quotes = first + len(block), [], 0, 0
-    if block:
-        yield first, block
+def report(source: object, notes: Sequence[str]) -> None:
+    for note in notes:
+        log.warning("%s: %s.", source, note)
 
 
-_Parsed = tuple[Array, dict[str, Array], Array]
+def _parts(paths: Sequence[Path], unit: Unit | str | None, labels: Path | None) -> Iterator[Spectra]:
+    if unit and unit not in list(Unit):
+        raise InputError(f"The unit {unit} is not one of {some(list(Unit))}.")
+    if len(paths) == 1 and not paths[0].is_dir() and not labels:
+        yield from _file(Source.named(paths[0]), Unit(unit) if unit else None)
+        return
+    files, described, notes = _gather(paths, labels)
+    names = dict.fromkeys(name for row in described for name, cell in row.items() if cell)
+    for entry, row in zip(files, described, strict=True):
+        for part in _file(Source.named(entry.path), Unit(unit) if unit else None):
+            columns = part.metadata
+            for name in names:
+                own = columns.get(name := find(name, columns) or name, np.full(len(part), "", object))
+                given = row.get(find(name, row) or name, "")
+                columns[name] = np.where(own == "", given, own)
+            word, numbers = ("row", range(1, len(part) + 1)) if part.lines is None else (part.place, part.lines)
+            places = [f"{entry.name} ({word} {number})" for number in numbers] if len(part) > 1 else [entry.name]
+            yield _with_signal(replace(part, lines=np.array(places, object), place="file", notes=(*notes, *part.notes)))
+            notes = []
 
 
-def _parse_plain(lines: list[str], first: int, layout: Layout) -> _Parsed | None:
-    """NumPy's quick parser, for a run in which every line is one complete row."""
-    if layout.decimal_comma or "\n" in lines:
-        return None
-    runs = [(is_band, list(run)) for is_band, run in groupby(range(layout.width), layout.bands.__contains__)]
-    record = [(str(run[0]), float if is_band else object, (len(run),)) for is_band, run in runs]
-    try:
-        table = np.loadtxt(lines, record, delimiter=layout.delimiter, quotechar='"', comments=None, ndmin=1)
-    except ValueError:
-        return None
-    if len(table) != len(lines):
-        return None
-    values = np.hstack([table[str(run[0])] for is_band, run in runs if is_band])
-    texts = {c: table[str(run[0])][:, c - run[0]].tolist() for is_band, run in runs if not is_band for c in run}
-    cells = {name: _tidy(texts[column]) for column, name in layout.names.items()}
-    return values, cells, np.arange(first, first + len(lines))
+def _gather(paths: Sequence[Path], labels: Path | None) -> tuple[list[Entry], list[dict[str, str]], list[str]]:
+    """Each file, the columns that its folder or a side table gives it, and notes."""
+    files, rows, notes = list[Entry](), list[dict[str, str]](), list[str]()
+    for path in paths:
+        found, passed_over = entries(path) if path.is_dir() else ([Entry(path, str(path))], [])
+        side = None if not path.is_dir() else SideTable.among(found)
+        found = [e for e in found if e.path != side and not (labels and e.path.resolve() == labels.resolve())]
+        if not found and path.is_dir():
+            raise InputError(f"{path} holds no files of spectra.")
+        table = SideTable.read(side, found) if side and not labels else None
+        notes += [*listed(passed_over, "passed over"), *(table.notes if table else ())]
+        several = path.is_dir() and len(paths) > 1
+        for entry in found:
+            row = {"label": entry.label or (path.resolve().name if several and not side else ""), "group": entry.group}
+            files.append(replace(entry, name=f"{path.name}/{entry.name}") if several else entry)
+            rows.append(_overlay(row, table.row(entry) if table else {}) | {"file": files[-1].name})
+    if not files:
+        raise InputError("No file of spectra was named.")
+    if labels:
+        table = SideTable.read(labels, files)
+        rows = [_overlay(row, table.row(entry)) for entry, row in zip(files, rows, strict=True)]
+        notes += table.notes
+    return files, rows, notes
 
 
-def _parse_any(lines: list[str], first: int, layout: Layout, path: Path) -> _Parsed:
-    """Cell by cell: passes over empty rows, takes gaps as NaN, and names what it cannot read."""
-    reader = csv.reader(lines, delimiter=layout.delimiter, skipinitialspace=True)
-    rows, values, numbers = [], [], []
-    needed = max([*layout.bands, *layout.names]) + 1
-    for row in reader:
-        if not any(map(str.strip, row)):
-            continue
-        numbers.append(first + reader.line_num - 1)
-        place = f"{path}, line {numbers[-1]}"
-        if len(row) < needed or any(map(str.strip, row[layout.width :])):
-            raise InputError(f"{place} has {len(row)} cells, but the header has {layout.width}. Mend or remove it.")
-        values.append([_number(row[column], band, layout, place) for column, band in layout.bands.items()])
-        rows.append(row)
-    cells = {name: _tidy([row[column] for row in rows]) for column, name in layout.names.items()}
-    return np.array(values), cells, np.array(numbers)
+def _overlay(row: dict[str, str], given: dict[str, str]) -> dict[str, str]:
+    return row | {find(name, row) or name: cell for name, cell in given.items() if cell}
 
 
-def _number(cell: str, wavelength: float, layout: Layout, place: str) -> float:
-    try:
-        return float((cell.replace(",", ".") if layout.decimal_comma else cell).replace("−", "-"))
-    except ValueError:
-        if key(cell) in _MISSING:
-            return np.nan
-        raise InputError(f'{place}: "{cell[:40]}" in column {wavelength:g} is not a number.') from None
+def _file(source: Source, unit: Unit | None) -> Iterator[Spectra]:
+    stated: set[Stated] = set()
+    for part in source.read():
+        spectra = _with_signal(part.spectra(source, unit))
+        stated.add(Stated(spectra.signal, spectra.percent))
+        signal, percent = one_signal(stated, source)
+        yield replace(spectra, signal=signal, percent=percent)
 
 
-def _tidy(cells: list[str]) -> Array:
-    return np.array([from_cell(cell.strip()) for cell in cells], object)
+def _with_signal(spectra: Spectra) -> Spectra:
+    """With a `signal` column taken as the signal."""
+    if (name := find("signal", spectra.metadata)) is None:
+        return spectra
+    metadata = dict(spectra.metadata)
+    said = {word: signal_in(word) for word in set(map(key, set(metadata.pop(name)))) - {""}}
+    if unknown := sorted(word for word, stated in said.items() if not stated.signal):
+        raise InputError(f"{spectra.source}: the signal column says {some(unknown)}. Use one of {some(list(Signal))}.")
+    signal, percent = one_signal({*said.values(), Stated(spectra.signal, spectra.percent)}, spectra.source)
+    return replace(spectra, metadata=metadata, signal=signal, percent=percent)
 
 
-def _take(cells: dict[str, Array], usual: str, chosen: str | None, path: Path) -> Array | None:
-    name = find(chosen or usual, cells)
-    if name is None and chosen:
-        raise InputError(f'{path} has no column "{chosen}". Its named columns are: {some(list(cells)) or "none"}.')
-    return None if name is None else cells.pop(name)
+def _assign(spectra: Spectra, label: str | None, group: str | None) -> Spectra:
+    """With two of the named columns as labels and groups."""
+    taken = {}
+    for usual, chosen in (("label", label), ("group", group)):
+        taken[usual] = find(chosen or usual, spectra.metadata)
+        if chosen and not taken[usual]:
+            names = some(list(spectra.metadata)) or "none"
+            raise InputError(f'{spectra.source} has no column "{chosen}". Its named columns are: {names}.')
+    labels, groups = (spectra.metadata[name] if name else None for name in taken.values())
+    metadata = {name: cells for name, cells in spectra.metadata.items() if name not in taken.values()}
+    return replace(spectra, labels=labels, groups=groups, metadata=metadata)
 
 
-def _signal(stated: set[str], path: Path) -> Signal | None:
-    if len(stated) > 1 or stated - set(Signal):
-        raise InputError(f"{path}: the signal column says {some(sorted(stated))}. Use one of {some(list(Signal))}.")
-    return Signal(*stated) if stated else None
+def _unified(column: Array | None) -> Array | None:
+    """One spelling for each name. A column with nothing in it is no column."""
+    return None if column is None or not any(column) else np.array(unify(column.tolist()), object)
+
+
+def _grouped_by_file(spectra: Spectra) -> Spectra:
+    """Where each class has several files and each file one class, a file's spectra are scans of one item."""
+    if spectra.place != "file" or spectra.labels is None or spectra.groups is not None:
+        return spectra
+    files = spectra.metadata[find("file", spectra.metadata) or "file"]
+    pairs = set(zip(spectra.labels, files, strict=True))
+    if len(set(files)) == len(pairs) < len(spectra) and min(Counter(label for label, _ in pairs).values()) > 1:
+        return replace(spectra, groups=files, notes=(*spectra.notes, "took the spectra of each file as one group"))
+    return spectra

@@ -97,7 +97,7 @@ def _noise(given: str, spectra: Spectra) -> Array:
     try:
         deviation = np.array(float(given))
     except ValueError:
-        table = read_spectra(given)
+        table = read_spectra(given, trim=False)
         if len(table) != 1:
             raise InputError(f"{given} has {len(table)} rows. A noise table has one, of standard deviations.") from None
         deviation = Resampler.between(table.wavelengths, table.unit, spectra.wavelengths, spectra.unit, given)(

@@ -1,0 +1,1 @@
+"""Hyperspectral images to spectra."""

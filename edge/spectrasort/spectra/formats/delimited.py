@@ -1,0 +1,61 @@
+"""CSV, TSV and the text that instruments' programs export."""
+
+import io
+from collections.abc import Iterator
+from itertools import chain
+from typing import TextIO
+
+from spectrasort.errors import InputError
+from spectrasort.spectra.formats import Source
+from spectrasort.spectra.formats.columns import read_columns
+from spectrasort.spectra.formats.layout import DELIMITERS, find_layout
+from spectrasort.spectra.formats.part import Part
+from spectrasort.spectra.formats.rows import read_rows
+from spectrasort.text import encoding_of
+
+MAX_LINE_CHARACTERS = 4 << 20
+MAX_EMPTY_LINES = 1 << 20
+"""In a row. A spreadsheet has no more rows than this."""
+_ENCODING_BYTES = 16 << 20
+_HEAD_LINES, _HEAD_CHARACTERS, _LEAST_HEAD_LINES = 200, 100_000, 12
+
+
+def read(source: Source) -> Iterator[Part]:
+    with source.open() as raw:
+        sample = raw.read(_ENCODING_BYTES)
+        if sample.startswith(b"##TITLE"):
+            from spectrasort.spectra.formats import jcamp
+
+            yield from jcamp.read(source)
+            return
+        encoding = encoding_of(sample, source)
+        del sample
+        raw.seek(0)
+        yield from read_lines(_lines(io.TextIOWrapper(raw, encoding), source), source)
+
+
+def read_lines(
+    lines: Iterator[str], source: Source, delimiters: str = DELIMITERS, place: str = "line"
+) -> Iterator[Part]:
+    head, size, filled = list[str](), 0, 0
+    for line in lines:
+        head.append(line)
+        size, filled = size + len(line), filled + bool(line.strip(DELIMITERS + "\n"))
+        if filled >= _HEAD_LINES or len(head) > 10 * _HEAD_LINES:
+            break
+        if size > _HEAD_CHARACTERS and filled >= _LEAST_HEAD_LINES:
+            break
+    layout = find_layout(head, source, delimiters)
+    reader = read_rows if layout.axis_column is None else read_columns
+    return reader(chain(head, lines), layout, source, place)
+
+
+def _lines(text: TextIO, source: Source) -> Iterator[str]:
+    empty = 0
+    while line := text.readline(MAX_LINE_CHARACTERS):
+        if len(line) == MAX_LINE_CHARACTERS:
+            raise InputError(f"{source} is not a table, or has a line of over {MAX_LINE_CHARACTERS:,} characters.")
+        if (empty := empty + 1 if line.isspace() else 0) > MAX_EMPTY_LINES:
+            raise InputError(f"{source} has over {MAX_EMPTY_LINES:,} empty lines in a row. Remove them.")
+        # AvaSoft pads names with NULs, and DOS programs end a file with Ctrl-Z.
+        yield line.replace("\0", "").replace("\x1a", "") if "\0" in line or "\x1a" in line else line
