@@ -29,5 +29,5 @@ lint: install
 	$(BIN)/mypy
 	$(BIN)/lint-imports
 
-test-system: install
-	tests/system/run
+test-install test-system test-arm: test-%: install
+	tests/$*/run
