@@ -8,16 +8,20 @@ import charset_normalizer
 
 from spectrasort.errors import InputError
 
-_ENCODINGS = ["utf_8", "utf_16", "gb18030", "cp1252"]
+# Strictest first: bytes seldom fit UTF-8 or common Chinese by chance, and the library ranks a few words badly.
+_RANKS = {"utf_8": 0, "utf_16": 1, "gb2312": 2, "cp1252": 3, "gb18030": 3}
+_WIDER = {"utf_8": "utf_8_sig", "gb2312": "gb18030"}
 _NUMBERS = re.compile(rb"[-+.,;\t0-9]{8,}")
 
 
 def encoding_of(content: bytes, source: object) -> str:
     words = _NUMBERS.sub(b" ", content)  # the few words of a table would drown in its numbers
-    match = charset_normalizer.from_bytes(words, cp_isolation=_ENCODINGS, threshold=10).best()
-    if match is None:
+    matches = charset_normalizer.from_bytes(words, cp_isolation=list(_RANKS), threshold=10, preemptive_behaviour=False)
+    fits = [(_RANKS[name], match.chaos, name) for match in matches for name in match.could_be_from_charset]
+    if not fits:
         raise InputError(f"{source} is not text in UTF-8, UTF-16, GBK or Latin-1. Save it as UTF-8.")
-    return "utf_8_sig" if match.encoding == "utf_8" else match.encoding
+    name = min(fits)[2]
+    return _WIDER.get(name, name)
 
 
 def decode(content: bytes, source: object) -> str:

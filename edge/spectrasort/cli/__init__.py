@@ -22,7 +22,7 @@ COMMANDS = {
     "compare": Command("spectrasort_training.cli.compare", "train", "Score many methods on the same folds"),
     "export": Command("spectrasort.cli.export", None, "Add checked TFLite and int8 variants; write plain files"),
     "predict": Command("spectrasort.cli.predict", None, "Decide each spectrum of a table"),
-    "map": Command("spectrasort.cli.map", "imaging", "Draw the class of each object or pixel of a cube"),
+    "map": Command("spectrasort.cli.cube_map", "imaging", "Draw the class of each object or pixel of a cube"),
     "evaluate": Command("spectrasort.cli.evaluate", None, "Score a model on labelled spectra"),
     "simulate": Command("spectrasort.cli.simulate", None, "Run the service on the simulated line"),
     "run": Command("spectrasort.cli.run", None, "Run the service"),

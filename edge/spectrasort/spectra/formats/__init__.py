@@ -2,6 +2,7 @@
 
 import csv
 import gzip
+import io
 import zipfile
 import zlib
 from collections.abc import Iterator
@@ -69,8 +70,17 @@ class Source:
         if size > MAX_BYTES:
             raise InputError(f"{self} holds over {MAX_BYTES >> 20} MiB once unpacked, the limit. Split it.")
 
-    def check_archive(self, archive: zipfile.ZipFile) -> None:
-        self.check_size(sum(member.file_size for member in archive.infolist()))
+    @contextmanager
+    def archive(self, content: bytes) -> Iterator[zipfile.ZipFile]:
+        """The zip in `content`, if it unpacks to within the limit."""
+        try:
+            with zipfile.ZipFile(io.BytesIO(content)) as archive:
+                self.check_size(sum(member.file_size for member in archive.infolist()))
+                yield archive
+        except InputError:
+            raise
+        except (zipfile.BadZipFile, ValueError, RuntimeError) as error:
+            raise InputError(f"{self} is a damaged or locked archive ({error}). Copy or save it again.") from None
 
     def cut_short(self, claim: str) -> InputError:
         return InputError(f"{self} is cut short or damaged: its header claims {claim}. Copy or export it again.")
@@ -83,5 +93,5 @@ def failures(source: Source) -> Iterator[None]:
         yield
     except UnicodeError:
         raise InputError(f"{source} is not in one text encoding throughout. Save it as UTF-8.") from None
-    except (OSError, EOFError, zlib.error, zipfile.BadZipFile, NotImplementedError, csv.Error) as error:
+    except (OSError, EOFError, zlib.error, csv.Error) as error:
         raise InputError(f"{source} cannot be read: {getattr(error, 'strerror', None) or error}.") from None

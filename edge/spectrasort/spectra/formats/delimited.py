@@ -28,6 +28,8 @@ def read(source: Source) -> Iterator[Part]:
 
             yield from jcamp.read(source)
             return
+        if len(sample) == _ENCODING_BYTES and b"\0" not in sample:  # or half a letter would rule out its encoding
+            sample = sample.rpartition(b"\n")[0] or sample
         encoding = encoding_of(sample, source)
         del sample
         raw.seek(0)

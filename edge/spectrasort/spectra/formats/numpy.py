@@ -2,8 +2,8 @@
 
 import io
 import math
-import zipfile
 from collections.abc import Iterator
+from tokenize import TokenError
 
 import numpy as np
 from numpy.lib import format as npy
@@ -20,8 +20,7 @@ from spectrasort.spectra.spectra import Array
 def read(source: Source) -> Iterator[Part]:
     content = source.content()
     if content.startswith(b"PK"):
-        with zipfile.ZipFile(io.BytesIO(content)) as archive:
-            source.check_archive(archive)
+        with source.archive(content) as archive:
             members = {name.removesuffix(".npy"): archive.read(name) for name in archive.namelist()}
     else:
         members = {"array": content}
@@ -37,7 +36,7 @@ def _load(content: bytes, name: str, source: Source) -> Array:
     try:
         header = npy.read_array_header_1_0 if npy.read_magic(stream) == (1, 0) else npy.read_array_header_2_0
         shape, by_column, kind = header(stream, max_header_size=1 << 22)  # type: ignore[call-arg,unused-ignore]
-    except (ValueError, SyntaxError) as error:
+    except (ValueError, SyntaxError, TypeError, TokenError) as error:
         raise InputError(f"{source} is not a NumPy file, or is damaged ({error}).") from None
     if kind.hasobject:
         raise InputError(f"{source}: {name} holds Python objects, which are unsafe to load. Save it with .astype(str).")

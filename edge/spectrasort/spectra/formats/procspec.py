@@ -1,8 +1,6 @@
 """Ocean's ProcSpec: a zip around an XML dump of each step that led to the spectrum."""
 
-import io
 import re
-import zipfile
 from collections.abc import Iterator
 from xml.etree import ElementTree
 
@@ -34,7 +32,7 @@ def read(source: Source) -> Iterator[Part]:
 def _xml(source: Source) -> bytes:
     content = source.content()
     if content.startswith(b"PK"):
-        with zipfile.ZipFile(io.BytesIO(content)) as archive:
+        with source.archive(content) as archive:
             names = [name for name in archive.namelist() if re.search(r"ps_[^/]*\.xml$", name)]
             if len(names) != 1:
                 raise ValueError(f"it holds {len(names)} spectra")

@@ -3,7 +3,6 @@
 import csv
 import io
 import re
-import zipfile
 from collections.abc import Iterator
 from dataclasses import replace
 
@@ -46,12 +45,10 @@ def read(source: Source) -> Iterator[Part]:
 
 def sheets(source: Source) -> Iterator[tuple[str, list[list[str]]]]:
     """The name and the cells of each sheet that `source` means."""
-    content = io.BytesIO(source.content())
-    if zipfile.is_zipfile(content):
+    if (content := source.content()).startswith(b"PK"):
         _check_size(content, source)
-    content.seek(0)
     try:
-        book = CalamineWorkbook.from_filelike(content)
+        book = CalamineWorkbook.from_filelike(io.BytesIO(content))
         names = book.sheet_names
         if chosen := find(source.part or "", names):
             names = [chosen]
@@ -68,10 +65,9 @@ def sheets(source: Source) -> Iterator[tuple[str, list[list[str]]]]:
         raise InputError(f"{source} cannot be read as a workbook ({error}). Save it again, as xlsx or CSV.") from None
 
 
-def _check_size(content: io.BytesIO, source: Source) -> None:
+def _check_size(content: bytes, source: Source) -> None:
     """A sheet is held as a full rectangle, so one stray cell far away would take all memory."""
-    with zipfile.ZipFile(content) as archive:
-        source.check_archive(archive)
+    with source.archive(content) as archive:
         for name in archive.namelist():
             with archive.open(name) as member:
                 corner = re.search(rb'<dimension ref="\w+:([A-Z]{1,3})(\d{1,9})"', member.read(4096))

@@ -1,3 +1,5 @@
+"""The `map` command. A module of that name would hide the built-in from the rest of this package."""
+
 import csv
 import io
 from collections import Counter
