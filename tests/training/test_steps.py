@@ -214,3 +214,9 @@ def test_emphasis_stretches_the_gap_between_classes_and_nothing_else():
     values = np.array([[1.0, 1, 1], [-1, 1, -1], [1, -1, -1], [-1, -1, 1]])
     expected = values * [3, 1, 1]
     assert_close(output({"step": "emphasise", "times": 3}, values=values, axis=AXIS[:3]), expected / expected.std())
+
+
+@pytest.mark.parametrize(("bands", "window"), [(101, 9), (79, 7), (60, 5), (18, 3), (3, 3)])
+def test_savgol_narrows_its_window_for_a_coarse_instrument(bands, window):
+    ours = output({"step": "savgol", "window": 9, "widest": 0.1}, values=VALUES[:, :bands], axis=AXIS[:bands])
+    assert_close(ours, savgol_filter(VALUES[:, :bands], window, 2))

@@ -10,7 +10,8 @@ from spectrasort_training.families.network import Dropout, Network, Objective, a
 from spectrasort_training.layers import Layer
 
 _CODE = 25
-_CHANNELS, _KERNEL, _BLOCKS = 16, 5, 2
+_CHANNELS, _BLOCKS = 16, 2
+_KERNELS = 5, 25  # with a narrow second one, each value of the code sees only its own stretch, and errors rise
 
 
 def _convolution(inputs: int, outputs: int, kernel: int) -> list[nn.Module]:
@@ -37,10 +38,10 @@ class CaeBody(Layer):
         self.pools = first, math.ceil(columns / _CODE / first)
         self.padding = _CODE * math.prod(self.pools) - columns
         self.encoder = nn.Sequential(
-            *_convolution(1, _CHANNELS, _KERNEL),
+            *_convolution(1, _CHANNELS, _KERNELS[0]),
             nn.MaxPool2d((1, self.pools[0])),
             nn.LeakyReLU(),
-            *_convolution(_CHANNELS, 1, _KERNEL),
+            *_convolution(_CHANNELS, 1, _KERNELS[1]),
             nn.MaxPool2d((1, self.pools[1])),
         )
         self.residual = nn.Sequential(*(Residual(_CHANNELS if block else 1, dropout) for block in range(_BLOCKS)))

@@ -18,6 +18,8 @@ from spectrasort_training.families.base import Family, Learnt
 from spectrasort_training.layers import Chain, Dense, Layer, Relu
 from spectrasort_training.rows import Job, Rows
 
+_WARM_UP = 0.1  # of the updates: at the full rate, the first ones can switch every ReLU off for good
+
 Loss = Callable[[Tensor, Tensor], Tensor]
 Objective = tuple[Loss, Iterable[nn.Parameter]]
 Dropout = Annotated[float, Field(ge=0, lt=1)]
@@ -104,7 +106,8 @@ class Network(Family):
 
     def _rate(self, epoch: float, epochs: int) -> float:
         if self.schedule == "cosine":
-            return self.learning_rate * (1 + math.cos(math.pi * epoch / epochs)) / 2
+            share = epoch / epochs
+            return self.learning_rate * min(share / _WARM_UP, 1) * (1 + math.cos(math.pi * share)) / 2
         drops = () if self.schedule == "constant" else self.schedule
         return self.learning_rate * 0.1 ** sum(epoch >= drop for drop in drops)
 

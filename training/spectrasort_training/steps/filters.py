@@ -60,6 +60,8 @@ class SavitzkyGolay(Step):
     window: Annotated[int, Field(ge=3, le=301)] = 15
     order: Annotated[int, Field(ge=0, le=6)] = 2
     derivative: NonNegativeInt = 0
+    widest: Annotated[float, Field(gt=0, le=1)] | None = None
+    """Narrow the window to this share of the bands, so that a coarse instrument's detail is not smoothed away."""
 
     needs_bands: ClassVar[bool] = True
 
@@ -75,17 +77,20 @@ class SavitzkyGolay(Step):
 
     def fit(self, rows: Rows, job: Job) -> Fitted:
         axis, bands = rows.axis, np.arange(len(rows.axis))
-        if self.window > len(axis):
+        window = self.window
+        if self.widest:
+            window = min(window, max(int(self.widest * len(axis)) - 1, self.order + 1) | 1)
+        if window > len(axis):
             raise InputError(
-                f"A filter's window is {self.window} bands, but only {len(axis)} reach it. "
+                f"A filter's window is {window} bands, but only {len(axis)} reach it. "
                 "Narrow the window, or put the step before those that remove bands."
             )
-        inputs = (bands - self.window // 2).clip(0, len(axis) - self.window)[:, None] + np.arange(self.window)
+        inputs = (bands - window // 2).clip(0, len(axis) - window)[:, None] + np.arange(window)
         distances = axis[inputs] - axis[:, None]
         widths = np.abs(distances).max(axis=1, keepdims=True)
         fits = np.linalg.pinv((distances / widths)[:, :, None] ** np.arange(self.order + 1))
         weights = fits[:, self.derivative] * math.factorial(self.derivative) / widths**self.derivative
-        return Banded.of(bands.repeat(self.window), inputs.ravel(), weights.ravel(), rows.values.mean(axis=0)), axis
+        return Banded.of(bands.repeat(window), inputs.ravel(), weights.ravel(), rows.values.mean(axis=0)), axis
 
 
 class Derivative(Step):
