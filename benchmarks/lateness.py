@@ -64,6 +64,5 @@ for busy in 0, 2:
         for load in loads:
             load.kill()
     ours, theirs = map(percentiles, found.values())
-    print(
-        f"{busy} busy processes: service {ours}, thread {theirs} µs; p99.9 is {theirs['p999'] / ours['p999']:.1f}× lower"
-    )
+    ratio = theirs["p999"] / ours["p999"]
+    print(f"{busy} busy processes: service {ours}, thread {theirs} µs; p99.9 is {ratio:.1f}× lower")

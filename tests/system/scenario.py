@@ -177,6 +177,6 @@ try:
     (second_boot if REBOOTED.exists() else first_boot)(Machine())
 except Exception:
     traceback.print_exc()
-    subprocess.run(["journalctl", "--no-pager", "--lines=60"])
+    subprocess.run(["journalctl", "--no-pager", "--lines=60"], env={"SYSTEMD_COLORS": "0"})
     subprocess.run(["systemctl", "poweroff"])
 time.sleep(600)  # the devices stay while the machine goes down

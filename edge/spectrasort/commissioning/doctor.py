@@ -19,7 +19,7 @@ from spectrasort.line.budget import check_timing
 from spectrasort.line.config import Config
 from spectrasort.line.exposures import time_needed_ms
 from spectrasort.line.messages import Opened
-from spectrasort.line.realtime import ACTUATION_PRIORITY, raise_priority
+from spectrasort.line.realtime import ACTUATION_PRIORITY, drop_priority, raise_priority
 from spectrasort.line.references import Referee, References
 from spectrasort.line.setups import model_and_lanes, referee_for
 from spectrasort.line.state import AlreadyRunning, claim_state
@@ -225,9 +225,8 @@ class Doctor:
 @contextmanager
 def _undisturbed() -> Iterator[None]:
     """Time things at the priority that the service will have."""
-    raised = raise_priority(ACTUATION_PRIORITY)
+    raise_priority(ACTUATION_PRIORITY)
     try:
         yield
     finally:
-        if raised:
-            os.sched_setscheduler(0, os.SCHED_OTHER | os.SCHED_RESET_ON_FORK, os.sched_param(0))
+        drop_priority()

@@ -18,7 +18,7 @@ from spectrasort.line.exposures import Frame, choose
 from spectrasort.line.guard import INSPECTION_PATIENCE, Guard
 from spectrasort.line.messages import Inspect, Inspected, Measure, Seen, Setup
 from spectrasort.line.reader import Reader
-from spectrasort.line.realtime import INSPECTION_PRIORITY, raise_priority
+from spectrasort.line.realtime import INSPECTION_PRIORITY, drop_priority, raise_priority
 from spectrasort.line.vitals import Vitals
 from spectrasort.model.classifier import Classifier
 from spectrasort.model.file import load_model
@@ -77,7 +77,9 @@ class Inspection:
         instrument, setup = self._reader.instrument, self._wanted
         if instrument and setup and setup.instrument == instrument.name:
             if setup.number not in self._setups:
+                drop_priority()  # loading takes seconds on a Pi, and must not starve the supervisor
                 self._load(setup, instrument)
+                raise_priority(INSPECTION_PRIORITY)
             self._vitals.seeing = setup.number
         else:
             self._vitals.seeing = 0

@@ -12,7 +12,7 @@ from spectrasort.devices.spectrometer import Corrections, Instrument, Spectromet
 from spectrasort.errors import DeviceError, InputError, explain
 from spectrasort.line.exposures import Frame, Stamper
 from spectrasort.line.messages import Alarm, Measure, Measured, NotMeasured, Opened
-from spectrasort.line.realtime import READER_PRIORITY, raise_priority
+from spectrasort.line.realtime import READER_PRIORITY, drop_priority, raise_priority
 from spectrasort.line.vitals import BEAT_NS, Vitals
 from spectrasort.spectra.spectra import Array
 
@@ -85,6 +85,7 @@ class Reader:
                         trouble = None if self.instrument else trouble
                         self.instrument, self._vitals.seeing = None, 0
                         self._expect(_OPENING_NS)
+                        drop_priority()
             except Exception as error:  # a driver may raise anything
                 if trouble != (trouble := explain(error)):
                     self._report(Alarm("spectrometer", trouble))

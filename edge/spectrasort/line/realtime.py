@@ -19,6 +19,12 @@ def raise_priority(priority: int) -> bool:
     return True
 
 
+def drop_priority() -> None:
+    """Make the calling thread an ordinary one."""
+    if os.sched_getparam(0).sched_priority:
+        os.sched_setscheduler(0, os.SCHED_OTHER | os.SCHED_RESET_ON_FORK, os.sched_param(0))
+
+
 def forbid_pauses() -> None:
     """No collector and, if permitted, no page faults. The caller must make no reference cycles from here on."""
     gc.collect()
