@@ -11,7 +11,7 @@ from hypothesis import strategies as st
 from helpers import write_table
 from spectrasort.model.copies import originals
 from spectrasort.simulation.cocoons import simulated_cocoons
-from spectrasort.spectra.spectra import Spectra
+from spectrasort.spectra.merge import merge
 
 
 @pytest.fixture(scope="module")
@@ -30,7 +30,9 @@ def test_scores_are_those_of_the_predictions(cli, model, model_file, cocoons, ta
 @pytest.mark.parametrize("digits", [17, 5])
 def test_training_rows_are_left_out(cli, model_file, cocoons, table, trained_on, tmp_path, digits):
     copies = replace(trained_on[:30], values=trained_on.values[:30].round(digits))
-    result = cli("evaluate", model_file, write_table(Spectra.join([copies, cocoons]), tmp_path / "mixed.csv"), "--json")
+    result = cli(
+        "evaluate", model_file, write_table(merge([copies, cocoons], "both"), tmp_path / "mixed.csv"), "--json"
+    )
     assert json.loads(result.out) == json.loads(cli("evaluate", model_file, table, "--json").out) | {
         "rows_trained_on": 30
     }

@@ -9,7 +9,9 @@ from sklearn.naive_bayes import GaussianNB
 
 from helpers import write_table
 from spectrasort.errors import InputError
+from spectrasort.model.manifest import Share
 from spectrasort.simulation.cocoons import simulated_cocoons
+from spectrasort.spectra.merge import merge
 from spectrasort.spectra.spectra import Spectra
 from spectrasort_training import Recipe, load_recipe, train
 from spectrasort_training.comparison import Plan, compare, load_grid, load_methods
@@ -68,7 +70,7 @@ def test_purity_and_yield_are_those_of_the_sorter(study):
 @pytest.mark.parametrize("plan", [Plan(repeats=2), Plan("random", repeats=3), Plan("kennard-stone"), Plan("spxy")])
 def test_rounded_duplicates_never_cross_a_split(plan):
     once = noise(120)
-    twice = Spectra.join([once, replace(once, values=once.values.round(3))])
+    twice = merge([once, replace(once, values=once.values.round(3))], "both")
     study = compare(twice, {"nearest": NEAREST}, plan)
     assert all((test[:120] == test[120:]).all() for test in plan.tests(study.rows))
     assert study.best.scores.accuracy.value < 0.7
@@ -77,7 +79,7 @@ def test_rounded_duplicates_never_cross_a_split(plan):
 
 def test_duplicates_with_different_labels_are_named(cocoons):
     copy = replace(cocoons[4:5], labels=["male" if cocoons.labels[4] == "female" else "female"])
-    cautions = compare(Spectra.join([cocoons, copy]), {"bayes": BAYES}, Plan()).cautions
+    cautions = compare(merge([cocoons, copy], "both"), {"bayes": BAYES}, Plan()).cautions
     assert "different labels on rows 5, 201" in cautions[1]
 
 
@@ -87,6 +89,13 @@ def test_selecting_bands_from_noise_is_no_better_than_guessing():
     assert "No method can be told from guessing" in study.cautions[0]
     assert len({bands.tobytes() for bands in study.best.selected}) == 5
     assert study.suspects == []
+
+
+def test_the_luckiest_of_many_methods_must_clear_a_higher_bar(study):
+    lucky = study.best.scores.model_copy(update={"balanced_accuracy": Share(value=0.58, low=0.51, high=0.65)})
+    alone = replace(study, results=[replace(study.best, scores=lucky)])
+    assert alone.beats_chance
+    assert not replace(alone, results=alone.results * 20).beats_chance
 
 
 def test_swapped_labels_are_the_clearest_suspects():
@@ -130,6 +139,7 @@ def test_a_method_that_does_not_suit_the_table_leaves_the_others(cli, table, tmp
     [
         (["--recipe", "knm"], "knn"),
         (["--grid", "eggs"], "cocoon"),
+        (["--signal", "absorbance"], "holds transmittance"),
         (["--jobs", "0"], "--jobs"),
         (["--test-share", "0.3"], "--split"),
         (["--split", "spxy", "--test-share", "30"], "between 0 and 1"),

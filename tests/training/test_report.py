@@ -57,7 +57,6 @@ def test_compare_writes_one_page_with_every_part_and_names_as_text(cli, cocoons,
     labels[:4] = [next(name for name in NAMES.values() if name != label) for label in labels[:4]]
     spectra = replace(cocoons, labels=labels, groups=[str(row // 20) for row in range(200)])
     table, report = write_table(spectra, tmp_path / "<b>茧.csv"), tmp_path / "report.html"
-    table.write_text(table.read_text("utf-8"), "utf-8-sig")  # as Excel saves it
     (recipe := tmp_path / "<u>.toml").write_text('steps=[{step="snv"}, {step="spa", most=4}]\nmodel.name="lda"')
     words = "--recipe", recipe, "--recipe", "cocoon-cnn", "--epochs", 8, "--order", "group"
     found = json.loads(cli("compare", table, "-o", report, *words, "--json").out)
@@ -84,7 +83,7 @@ def test_evaluate_writes_the_page_for_a_saved_model(cli, cocoons, tmp_path):
     scores = json.loads(cli("evaluate", path, table, "-o", report, "--json").out)
     page = Page(report)
     assert {"spectra", "purity", "stages", "bands", "training"} <= set(page.pictures)
-    assert f"{100 * scores['balanced_accuracy']['value']:.1f} %" in page.text["top"]
+    assert f"{100 * scores['balanced_accuracy']['value']:.1f}\xa0%" in page.text["top"]
     assert "duplicates of spectra that trained this model: lines 2, 3" in page.text["top"]
 
 

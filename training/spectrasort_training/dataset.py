@@ -2,12 +2,14 @@
 
 import re
 from contextlib import suppress
+from dataclasses import replace
 
 import numpy as np
 
 from spectrasort.errors import InputError, some
 from spectrasort.model.decision import clipping_length, plateaus
 from spectrasort.model.folds import class_counts, group_numbers
+from spectrasort.spectra.signal import Signal
 from spectrasort.spectra.spectra import Array, Spectra
 from spectrasort.text import find
 from spectrasort_training.rows import Rows
@@ -42,6 +44,13 @@ def labelled_rows(spectra: Spectra, order: str | None = None) -> tuple[tuple[str
         )
     series = None if order is None else series_of(spectra, order)
     return tuple(names), Rows(values, spectra.wavelengths[ascending], truth, groups, len(names), series)
+
+
+def stating(spectra: Spectra, signal: Signal | str | None) -> Spectra:
+    """The spectra with the signal that a user states, unless their file states another."""
+    if signal and spectra.signal not in (None, signal):
+        raise InputError(f"{spectra.source} says that it holds {spectra.signal}, not {signal}.")
+    return replace(spectra, signal=Signal(signal)) if signal else spectra
 
 
 def series_of(spectra: Spectra, column: str) -> Array:

@@ -14,7 +14,7 @@ from spectrasort.model.thresholds import Policy
 from spectrasort.spectra.signal import Signal, in_percent
 from spectrasort.spectra.spectra import Array, Spectra
 from spectrasort.text import find
-from spectrasort_training.dataset import labelled_rows
+from spectrasort_training.dataset import labelled_rows, stating
 from spectrasort_training.exporting import add_variants
 from spectrasort_training.recipe import Fit, Recipe, load_recipe
 from spectrasort_training.rows import Job, Rows
@@ -46,9 +46,7 @@ def train(
     `order` names a numeric column, such as pickling time, for the steps that need the rows in a series.
     """
     recipe = recipe if isinstance(recipe, Recipe) else load_recipe(recipe)
-    if signal and spectra.signal not in (None, signal):
-        raise InputError(f"{spectra.source} says that it holds {spectra.signal}, not {signal}.")
-    stated = Signal(signal) if signal else spectra.signal
+    stated = stating(spectra, signal).signal
     classes, rows = labelled_rows(spectra, order)
     percent = in_percent(stated, float(np.median(rows.values)), spectra.percent if percent is None else percent)
     policy = make_policy(classes, prior or {}, protect or {}, confidence)

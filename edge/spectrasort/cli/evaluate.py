@@ -23,7 +23,7 @@ from spectrasort.model.file import Model, load_model
 from spectrasort.model.folds import group_numbers
 from spectrasort.model.metrics import class_numbers, score
 from spectrasort.spectra.spectra import Spectra
-from spectrasort.spectra.table import read_spectra
+from spectrasort.spectra.table import read_spectra, sources
 
 
 def evaluate(
@@ -40,8 +40,8 @@ def evaluate(
     """Score a model on labelled spectra. Copies of its training spectra are left out, unless all rows are."""
     if output:
         require_extra("train", "A report")
-        check_output(output, model_file, data)
-    model, given = load_model(model_file), read_spectra(data, unit=unit, label=label, group=group)
+        check_output(output, model_file, *sources([data]))
+    model, given = load_model(model_file), read_spectra(data, unit=unit, label=label, group=group, trim=False)
     spectra, seen, cautions = _without_training_rows(model, given)
     truth, decisions = class_numbers(spectra, model.classes), model.predict(spectra, variant)
     scores = score(model.classes, truth, group_numbers(spectra), decisions, model.manifest.thresholds.protect)

@@ -8,11 +8,13 @@ from spectrasort.cli.display import err, out, table
 from spectrasort.cli.options import AsJson, AxisUnit, DataFile, GroupColumn, LabelColumn, OrderColumn, Seed, print_json
 from spectrasort.errors import InputError
 from spectrasort.files import check_output
-from spectrasort.spectra.table import read_spectra
+from spectrasort.spectra.signal import Signal
+from spectrasort.spectra.table import read_spectra, sources
 from spectrasort_training.cli.progress import progress_bar
 from spectrasort_training.comparison import running
 from spectrasort_training.comparison.grid import MAX_REPEATS, Grid, Split, load_grid, load_methods, with_epochs, within
 from spectrasort_training.comparison.trials import Plan
+from spectrasort_training.dataset import stating
 from spectrasort_training.report.page import duration, write_report
 from spectrasort_training.report.study import Study
 from spectrasort_training.training import DEFAULT_CONFIDENCE
@@ -34,6 +36,7 @@ def compare(
     epochs: Annotated[int | None, Option(min=1, help="Train every network this long, for a quick look.")] = None,
     confidence: Annotated[float, Option(help="Below this probability an item is uncertain.")] = DEFAULT_CONFIDENCE,
     jobs: Annotated[int, Option(min=-1, help="Fits to run at once; -1 for one on each core.")] = 1,
+    signal: Annotated[Signal | None, Option(help="What the values are. The absorbance step needs to know.")] = None,
     unit: AxisUnit = None,
     label: LabelColumn = None,
     group: GroupColumn = None,
@@ -47,7 +50,7 @@ def compare(
         raise InputError("--jobs 0 would run nothing. Give 1 or more, or -1 for one on each core.")
     names = [name for text in recipe or () for name in ([text] if Path(text).is_file() else text.split(",")) if name]
     if output:
-        check_output(output, data, *map(Path, [*names, grid] if grid else names))
+        check_output(output, *sources([data]), *map(Path, [*names, grid] if grid else names))
     chosen, of_grid = load_grid(grid or "default") if grid or not names else (Grid(), {})
     named = load_methods(names)
     plan = Plan(split or chosen.split, chosen.test_share, repeats or chosen.repeats, seed)
@@ -56,7 +59,7 @@ def compare(
             raise InputError("Folds test every row. For --test-share, add --split random, kennard-stone or spxy.")
         plan = replace(plan, test_share=test_share)
 
-    spectra = read_spectra(data, unit=unit, label=label, group=group)
+    spectra = stating(read_spectra(data, unit=unit, label=label, group=group), signal)
     methods = {name: within(method, spectra.wavelengths) for name, method in of_grid.items()}
     notes = {
         chosen.about: chosen.about,

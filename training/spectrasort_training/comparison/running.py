@@ -2,8 +2,8 @@
 
 import time
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass
-from itertools import islice
+from dataclasses import dataclass, replace
+from itertools import product
 
 import numpy as np
 from joblib import Parallel, delayed
@@ -59,8 +59,7 @@ def compare(
     )
     done: dict[str, list[_Trial]] = {name: [] for name in methods}
     failures = {}
-    for number, trial in enumerate(trials):
-        name = next(islice(methods, number // len(tests), None))
+    for number, (trial, (name, _)) in enumerate(zip(trials, product(methods, tests), strict=True)):
         if isinstance(trial, str):
             failures[name] = trial
         else:
@@ -74,9 +73,9 @@ def compare(
         if name not in failures
     ]
     results.sort(key=lambda result: -round(result.scores.balanced_accuracy.value, 12))
-    cautions += _cautions(spectra, plan, results[0])
     validation = [plan.describe(rows, tests), *_method_of_testing(results)]
-    return Study(spectra, classes, rows, results, confidence, validation, cautions, failures, order)
+    study = Study(spectra, classes, rows, results, confidence, validation, (), failures, order)
+    return replace(study, cautions=cautions + _cautions(study, plan))
 
 
 def _try(method: Method, rows: Rows, test: Array, signal: Signal | None, job: Job, *, keep_graph: bool) -> _Trial | str:
@@ -122,11 +121,11 @@ def _result(
     )
 
 
-def _cautions(spectra: Spectra, plan: Plan, best: Result) -> list[str]:
+def _cautions(study: Study, plan: Plan) -> list[str]:
     cautions = {
-        "No method can be told from guessing. Check the labels, or measure more items.": not best.scores.beats_chance,
+        "No method can be told from guessing. Check the labels, or measure more items.": not study.beats_chance,
         "There is no group column, so each row counts as its own item. Repeats of one item would flatter this.": (
-            spectra.groups is None
+            study.spectra.groups is None
         ),
         "This split trains on the unusual items and tests on the ordinary ones, so it flatters every method. "
         "Use folds to estimate how a model will do on the line.": plan.split in ("kennard-stone", "spxy"),

@@ -8,6 +8,7 @@ import torch
 from pydantic import Field
 from torch import Tensor, nn
 
+from spectrasort.spectra.spectra import Array
 from spectrasort_training.correlation import Kind, resizing
 from spectrasort_training.families.network import Network
 from spectrasort_training.layers import Chain, Dense, Layer
@@ -16,7 +17,16 @@ from spectrasort_training.rows import Rows, apply
 Architecture = Literal["resnet20-se", "resnet18"]
 
 _STAGES_AND_BLOCKS = {"resnet20-se": (3, 3), "resnet18": (4, 2)}
-_SQUEEZE = 4
+_SQUEEZE, _ROWS_AT_ONCE = 4, 16
+
+
+class InBatches(Chain):
+    """Predicts a few rows at a time: at 300 × 300 the maps of a few hundred would take gigabytes."""
+
+    def forward(self, x: Tensor) -> Tensor:
+        if torch.is_grad_enabled() or len(x) <= _ROWS_AT_ONCE:
+            return super().forward(x)
+        return torch.cat([self.forward(part) for part in x.split(_ROWS_AT_ONCE)])
 
 
 class PairMaps(Layer):
@@ -122,7 +132,7 @@ class CosResnet(Network):
     architecture: Architecture = "resnet20-se"
     width: Annotated[int, Field(ge=4, le=64)] = 16
     """Channels of the first stage. Each later stage doubles them."""
-    size: Annotated[int, Field(ge=16, le=512)] = 32
+    size: Annotated[int, Field(ge=16, le=512)] = 48
     """Pixels along each side of a map."""
     maps: Annotated[tuple[Kind, ...], Field(min_length=1, max_length=3)] = ("synchronous",)
     colour: bool = False
@@ -144,9 +154,9 @@ class CosResnet(Network):
             maps := PairMaps(reference=sized.mean(axis=0), maps=self.maps),
             FalseColour() if self.colour else _scale(apply(maps, sized[:: 1 + sized.size * self.size // 2**23])),
         ]
-        return Chain(layers=[*layers, *[MapFlips()] * self.flips, self.body(self.size)])
+        return InBatches(layers=[*layers, *[MapFlips()] * self.flips, self.body(self.size)])
 
 
-def _scale(maps: np.ndarray) -> MapScale:
+def _scale(maps: Array) -> MapScale:
     mean = maps.mean(axis=0, keepdims=True)
     return MapScale(mean=mean, gain=1 / (maps - mean).std(axis=(0, 2, 3), keepdims=True).clip(1e-12))

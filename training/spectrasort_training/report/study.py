@@ -4,6 +4,7 @@ import time
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
+from statistics import NormalDist
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -86,6 +87,14 @@ class Study:
     def best(self) -> Result:
         return self.results[0]
 
+    @property
+    def beats_chance(self) -> bool:
+        """With the best method's interval widened, after Bonferroni, for having been picked from many."""
+        balanced, normal = self.best.scores.balanced_accuracy, NormalDist()
+        widening = normal.inv_cdf(0.025 / len(self.results)) / normal.inv_cdf(0.025)
+        present = sum(own.rows > 0 for own in self.best.scores.classes.values())
+        return balanced.value - widening * (balanced.value - balanced.low) > 1 / present
+
     @cached_property
     def drawable(self) -> Rows:
         """A model can be evaluated on rows with missing values, but no picture can show them."""
@@ -122,7 +131,7 @@ class Study:
     @cached_property
     def suspects(self) -> list[Suspect]:
         """Rows for which the best method finds another class far likelier than the label, the clearest first."""
-        if not self.best.scores.beats_chance:
+        if not self.beats_chance:
             return []
         means = [_by_row(result, len(self.rows)) for result in self.results]
         likeliest = np.array([mean.argmax(axis=1) for mean in means])
