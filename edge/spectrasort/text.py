@@ -3,6 +3,7 @@
 import re
 from collections import Counter
 from collections.abc import Iterable, Sequence
+from unicodedata import normalize
 
 import charset_normalizer
 
@@ -30,7 +31,7 @@ def decode(content: bytes, source: object) -> str:
 
 def key(name: str) -> str:
     """What two spellings of one name share: `Male ` and `male` have the same key."""
-    return " ".join(name.split()).casefold()
+    return " ".join(normalize("NFKC", name).split()).casefold()
 
 
 def unify(names: Sequence[str]) -> list[str]:

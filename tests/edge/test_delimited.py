@@ -80,7 +80,12 @@ SAME = {
     "R": with_header("X{}.nm".format),
     "prefix": with_header("abs_{}".format),
     "µm": with_header(lambda nm: f"{nm / 1000} µm"),
+    "total": CLEAN + "Total,,1,2,3,4,5\n",
+    "full width": CLEAN.replace("0.25", "\uff10\uff0e25").replace("male,c", "\uff4dale,c"),
+    "line end in a title": '"Cocoons of\nMarch",,,\n' + CLEAN,
     "turned": TURNED,
+    "turned with the axis second": text_of(zip(ROWS[1], ROWS[0], *ROWS[2:], strict=True)),
+    "turned with a row count": "".join(f"{n - 1 if n > 1 else ''},{line}\n" for n, line in enumerate(TURNED.split())),
     "turned with decimal commas": TURNED.replace(",", ";").replace(".", ","),
     "turned under a title": "March\n\n" + TURNED.replace("\n", "\n\n"),
     "turned with labels last": text_of(zip(*(row[2:] + row[:2] for row in ROWS), strict=True)),
@@ -130,6 +135,12 @@ def test_labels_keep_their_letters(read, encoding, names):
         (CLEAN.replace("0.375", "0,375"), "line 3 has 8 cells"),
         (CLEAN.replace("744", "741"), "more than once"),
         ('label,740,741,742,743\na,"1,200",980,"1,300",990\n', "may group thousands"),
+        ("label;740;741;742;743\na;1.200;980;1.300;990\n", "may group thousands"),
+        ("nm\ta\n740\t1,200\n741\t980\n742\t1\n743\t1\n", "may group thousands"),
+        (CLEAN.replace("740,", "#N/A,"), 'column 3 has "#N/A" for its wavelength'),
+        (CLEAN.replace("741,", ","), 'column 5 has "" for its wavelength'),
+        (TURNED.replace("740,", ","), "line 3: .* has no wavelength"),
+        (TURNED.replace("744,", "n/a,"), "line 7: .* has no wavelength"),
         ("label,740 nm,741 nm,742 cm-1,743 nm\na,1,2,3,4\n", "different units"),
         ("signal,740,741,742,743\nabsorbance,1,2,3,4\ncounts,1,2,3,4\n", "mixes absorbance, counts"),
         ("signal,740,741,742,743\nstrong,1,2,3,4\n", "signal column says strong"),
@@ -176,6 +187,16 @@ def test_numbered_samples_are_not_taken_for_the_axis(read, first, turned):
     rows = [["", *axis], *([first + number, *row] for number, row in enumerate(values))]
     spectra = read(text_of(zip(*rows, strict=True) if turned else rows))
     assert (spectra.wavelengths.tolist(), spectra.values.tolist()) == (axis.tolist(), values.tolist())
+
+
+def test_a_position_that_rises_is_not_the_axis(read):
+    assert read(
+        "x,label,740,741,742,743\n" + "".join(f"{x},a,1,2,3,4\n" for x in range(100, 600, 100))
+    ).values.shape == (5, 4)
+
+
+def test_three_decimals_between_semicolons_are_decimals(read):
+    assert read("850;852;854;856\n3,480;3,476;3,472;3\n").values.tolist() == [[3.48, 3.476, 3.472, 3]]
 
 
 def test_the_axis_unit_comes_from_the_file_or_the_option(read):

@@ -6,12 +6,12 @@ from itertools import islice
 
 import numpy as np
 
-from spectrasort.errors import InputError
+from spectrasort.errors import InputError, some
 from spectrasort.spectra.formats import Source
 from spectrasort.spectra.formats.layout import Cells, Layout, band, scale_of, split
 from spectrasort.spectra.formats.part import MAX_BANDS, MAX_VALUES, Part, texts
 from spectrasort.spectra.formats.preamble import Preamble
-from spectrasort.spectra.formats.words import AXIS_NAME, Stated, one_signal, scale_in, signal_in
+from spectrasort.spectra.formats.words import AXIS_NAME, SUMMARIES, Stated, one_signal, scale_in, signal_in
 from spectrasort.spectra.signal import Signal
 from spectrasort.spectra.spectra import Array
 from spectrasort.text import key
@@ -19,96 +19,118 @@ from spectrasort.text import key
 _REFERENCE = re.compile(r"(?:d|r|dark|ref|reference|white|background)(?: signal| spectrum| counts)? ?(?:[(\[].*)?")
 _PROCESSED = re.compile(r"(?:p|processed|irradiance|absolute irradiance) ?(?:[(\[].*)?")
 _RAW = re.compile(r"(?:s|sample|scope|raw|intensity|intensities)(?: signal| counts)? ?(?:[(\[].*)?")
-_NAMED = ("label", "group", "signal")
+_OTHER_AXIS = re.compile(r"wave ?(?:length|number)|pixel\b", re.I)
+_NAMED = {"label", "group", "signal"}
 
 
 def read_columns(lines: Iterator[str], layout: Layout, source: Source, place: str) -> Iterator[Part]:
-    at, preamble = layout.axis_column or 0, Preamble(layout.head[: layout.start])
-    filled = (column for row in layout.head[layout.start :] if _has_band(row, layout) for column in _filled(row))
-    width = max(filled) + 1
-    axis, values, below, ended = _body(lines, layout, width, source, place)
-    if len(axis) < preamble.points and not ended:
-        raise source.cut_short(f"{preamble.points} wavelengths, and it holds {len(axis)}")
-
-    header = _header(layout, width) + below
-    titles = [" ".join(filter(None, (row[column] for row in header))) for column in range(width)]
-    describes = [row for row in header if key(row[at]) in _NAMED]
+    body, preamble = _Body(layout, source, place), Preamble(layout.head[: layout.start])
+    body.read(lines)
+    if len(body.axis) < preamble.points and not body.has_end_marker:
+        raise source.cut_short(f"{preamble.points} wavelengths, and it holds {len(body.axis)}")
+    at, axis, header = body.at, np.array(body.axis), body.header()
+    values = dict(zip(body.numeric, np.array(body.values).T, strict=True))
+    titles = [" ".join(filter(None, (row[column] for row in header))) for column in range(body.width)]
+    is_table = any(key(row[at]) in _NAMED for row in header)
     spectra = [
         column
-        for column in range(at + 1, width)
-        if (titles[column] or np.isfinite(values[:, column - at - 1]).any())
-        and not np.array_equal(values[:, column - at - 1], axis)
-        and (describes or not re.match(r"wave ?(?:length|number)|pixel\b", titles[column], re.I))
+        for column, own in values.items()
+        if (titles[column] or np.isfinite(own).any())
+        and not (np.array_equal(own, axis) or (column < at and (np.diff(own) == 1).all()))  # a second axis, a row count
+        and (is_table or not _OTHER_AXIS.match(titles[column]))
     ]
+    spectra = [column for column in spectra if key(titles[column]) not in SUMMARIES] or spectra
     if not spectra:
         raise InputError(f"{source} has wavelengths but no values beside them.")
-    if not describes and (measured := _measurement(titles, spectra)):
+    unread = [title for column, title in enumerate(titles) if title and column not in (at, *spectra)]
+    notes = (f"passed over the columns {some(unread)}",) if unread else ()
+    if not is_table and (measured := _measurement(titles, spectra)):
         spectra, stated, columns = [measured[0]], measured[1], {}
     else:
-        stated = Stated() if describes else one_signal({signal_in(titles[column]) for column in spectra}, source)
-        columns = _named_rows(header, at, spectra) if describes or len(spectra) > 1 else {}
-    scales = [scale_of((row[at] for row in layout.head[layout.start :] if row[at:]), str(source)), scale_in(titles[at])]
+        stated = Stated() if is_table else one_signal({signal_in(titles[column]) for column in spectra}, source)
+        columns = _named_rows(header, at, spectra) if is_table or len(spectra) > 1 else {}
+    scales = [scale_of((row[at] for row in body.sample), str(source)), scale_in(titles[at])]
     yield Part(
-        values.T[np.array(spectra) - at - 1],
+        np.array([values[column] for column in spectra]),
         axis,
         next((scale for scale in scales if scale.unit), preamble.scale),
         stated if stated.signal else preamble.stated,
         columns,
         np.array(spectra) + 1,
         "column",
+        notes,
     )
 
 
-def _filled(row: list[str]) -> list[int]:
-    return [column for column, cell in enumerate(row) if cell][-1:]
+class _Body:
+    """The rows that begin with a wavelength, and the named rows around them."""
 
+    def __init__(self, layout: Layout, source: Source, place: str) -> None:
+        self.layout, self.place, self.at = layout, f"{source}, {place}", layout.axis_column or 0
+        self.sample = [row for row in layout.head[layout.start :][:20] if self._wavelength(row) is not None]
+        self.width = 1 + max(column for row in self.sample for column, cell in enumerate(row) if cell)
+        self.numeric = [
+            column
+            for column in range(self.width)
+            if column != self.at
+            and any(layout.notation.reads(cell) for row in self.sample for cell in row[column:][:1])
+        ]
+        self.axis, self.values, self.below, self.has_end_marker = list[float](), list[Array](), list[list[str]](), False
 
-def _has_band(row: list[str], layout: Layout) -> bool:
-    at = layout.axis_column or 0
-    return len(row) > at and band(row[at], layout.notation) is not None
+    def read(self, lines: Iterator[str]) -> None:
+        layout, at, width, stray = self.layout, self.at, self.width, None
+        for number, row in enumerate(split(islice(lines, layout.start, None), layout.delimiter), layout.start + 1):
+            if (wavelength := self._wavelength(row)) is None:
+                if not any(map(str.strip, row)) or row[0].startswith("# "):
+                    continue
+                if row[0].startswith(">>>>>"):  # Ocean's, in any language; calibration data may follow it
+                    self.has_end_marker = True
+                    return
+                stray = stray or self._no_wavelength(row, number)
+                if len(row) >= width and self._has_lost_its_wavelength(row):
+                    raise stray
+                if len(row) >= width and (key(row[at]) in _NAMED or (width > 2 and any(row[at + 1 :]))):
+                    self.below += [[cell.strip() for cell in row[:width]]] * (key(row[at]) not in SUMMARIES)
+                continue
+            if stray:  # only now is it known not to be a footer
+                raise stray
+            if len(row) != width and (len(row) <= max(self.numeric) or any(map(str.strip, row[width:]))):
+                raise InputError(f"{self.place} {number} has {len(row)} cells, not {width}. Mend or remove it.")
+            self.axis.append(wavelength)
+            self.values.append(np.array(layout.notation.numbers(row, self.numeric, f"{self.place} {number}")))
+            if len(self.axis) > MAX_BANDS or len(self.axis) * width > MAX_VALUES:
+                raise InputError(
+                    f"{self.place} {number} is past the limit of {MAX_BANDS:,} wavelengths or {MAX_VALUES:,} values."
+                )
 
+    def header(self) -> Cells:
+        """The rows just above the numbers that are as wide, and the named rows below. Higher ones are a preamble."""
+        at, width, header = self.at, self.width, list[list[str]]()
+        for index in reversed(range(self.layout.start)):
+            row = self.layout.head[index]
+            if not any(row) or (not header and re.fullmatch(r"[-=_ ]+", "".join(row))):
+                continue
+            if len(row) < width or any(row[width:]) or not any(row[column] for column in self.numeric):
+                break
+            if width == 2 and header and key(row[at]) not in _NAMED and not AXIS_NAME.search(row[at]):
+                break  # with one spectrum, each `setting, value` of a preamble is as wide as a header
+            header.insert(0, row[:width])
+            if len(header) == 2 and self._has_lost_its_wavelength(header[1]):
+                raise self._no_wavelength(header[1], self.layout.start)
+        return header + self.below
 
-def _body(
-    lines: Iterator[str], layout: Layout, width: int, source: Source, place: str
-) -> tuple[Array, Array, Cells, bool]:
-    """The axis, the values to its right, the named rows among them, and whether an end marker closed them."""
-    at, notation = layout.axis_column or 0, layout.notation
-    axis, values, named = list[float](), list[Array](), list[list[str]]()
-    stray, ended = None, False
-    for number, row in enumerate(split(islice(lines, layout.start, None), layout.delimiter), layout.start + 1):
-        if not any(map(str.strip, row)) or row[0].startswith("#"):
-            continue
-        if ended := row[0].startswith(">>>>>"):  # Ocean's marker, in any language; calibration data may follow
-            break
-        where, wavelength = f"{source}, {place} {number}", band(row[at].strip(), notation) if row[at:] else None
-        if wavelength is None:
-            if len(row) >= width and row[at].strip() and (key(row[at]) in _NAMED or width > at + 2):
-                named.append([cell.strip() for cell in row[:width]])
-            stray = stray or f'{where}: "{layout.delimiter.join(row)[:40]}" does not begin with a wavelength.'
-            continue
-        if stray:  # only now is it known not to be a footer
-            raise InputError(f"{stray} Mend or remove it.")
-        if len(row) < width or any(map(str.strip, row[width:])):
-            raise InputError(f"{where} has {len(row)} cells, but the others have {width}. Mend or remove it.")
-        axis.append(wavelength)
-        values.append(np.array([notation.number(row[column], where, column + 1) for column in range(at + 1, width)]))
-        if len(axis) > MAX_BANDS or len(axis) * width > MAX_VALUES:
-            raise InputError(f"{source} is over the limit of {MAX_BANDS:,} wavelengths or {MAX_VALUES:,} values.")
-    return np.array(axis), np.array(values), named, ended
+    def _wavelength(self, row: list[str]) -> float | None:
+        return band(row[self.at].strip(), self.layout.notation) if len(row) > self.at else None
 
+    def _has_lost_its_wavelength(self, row: list[str]) -> bool:
+        """Values beside a gap or a damaged number, not beside a name."""
+        cell, reads = row[self.at].strip(), self.layout.notation.reads
+        is_name = not reads(cell) and not re.search(r"\d\d\d", cell)
+        return not is_name and all(row[column] and reads(row[column]) for column in self.numeric)
 
-def _header(layout: Layout, width: int) -> Cells:
-    """The rows just above the numbers that have a cell over them. Anything higher is a preamble."""
-    at, header = layout.axis_column or 0, list[list[str]]()
-    for row in reversed(layout.head[: layout.start]):
-        if not any(row) or (not header and re.fullmatch(r"[-=_ ]+", "".join(row))):
-            continue
-        if len(row) < width or any(row[width:]) or not any(row[at + 1 :]) or row[0].startswith(">>>>>"):
-            break
-        if width == at + 2 and key(row[at]) not in _NAMED and not AXIS_NAME.search(row[at]) and header:
-            break  # with one spectrum, each `setting, value` of a preamble is as wide as a header
-        header.insert(0, row[:width])
-    return header
+    def _no_wavelength(self, row: list[str], number: int) -> InputError:
+        line = self.layout.delimiter.join(row)[:40]
+        return InputError(f'{self.place} {number}: "{line}" has no wavelength. Mend or remove it.')
 
 
 def _measurement(titles: list[str], spectra: list[int]) -> tuple[int, Stated] | None:

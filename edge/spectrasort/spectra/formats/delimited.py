@@ -1,6 +1,7 @@
 """CSV, TSV and the text that instruments' programs export."""
 
 import io
+import re
 from collections.abc import Iterator
 from itertools import chain
 from typing import TextIO
@@ -17,6 +18,8 @@ MAX_LINE_CHARACTERS = 4 << 20
 MAX_EMPTY_LINES = 1 << 20
 """In a row. A spreadsheet has no more rows than this."""
 _ENCODING_BYTES = 16 << 20
+_CELL_LINES = 10
+_OPEN_CELL = re.compile(r'(?:^|[\t;|,])"(?:[^"]|"")*$')
 _HEAD_LINES, _HEAD_CHARACTERS, _LEAST_HEAD_LINES = 200, 100_000, 12
 
 
@@ -41,7 +44,10 @@ def read_lines(
 ) -> Iterator[Part]:
     head, size, filled = list[str](), 0, 0
     for line in lines:
-        head.append(line)
+        joined = 0
+        while joined < _CELL_LINES and line.count('"') % 2 and _OPEN_CELL.search(line):
+            line, joined = line + next(lines, ""), joined + 1
+        head += [line, *"\n" * joined]  # the empty lines keep the numbers of later ones
         size, filled = size + len(line), filled + bool(line.strip(DELIMITERS + "\n"))
         if filled >= _HEAD_LINES or len(head) > 10 * _HEAD_LINES:
             break

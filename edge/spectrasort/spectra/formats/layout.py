@@ -11,7 +11,14 @@ import numpy as np
 from spectrasort.errors import InputError
 from spectrasort.spectra.formats.numbers import Notation
 from spectrasort.spectra.formats.part import MIN_BANDS
-from spectrasort.spectra.formats.words import AXIS_NAME, Scale, axis_strength, scale_in, smoother_across
+from spectrasort.spectra.formats.words import (
+    AXIS_NAME,
+    LEAST_WAVELENGTH,
+    Scale,
+    axis_strength,
+    scale_in,
+    smoother_across,
+)
 from spectrasort.text import key
 
 DELIMITERS = "\t;|, "
@@ -62,7 +69,10 @@ def band(cell: str, notation: Notation, prefix: str = "") -> float | None:
         return None
     number = notation.parse(match["number"])
     if number is None or number > _MOST_WAVELENGTH:  # a header is text, and may keep another decimal mark
-        return Notation("," if "," in cell else ".").parse(match["number"])
+        other = Notation("," if "," in cell else ".").parse(match["number"])
+        return (
+            other if other is None or other >= LEAST_WAVELENGTH else Notation(notation.decimal).parse(match["number"])
+        )
     return number
 
 
@@ -130,7 +140,9 @@ def _across(head: Cells, delimiter: str, notation: Notation) -> Layout | None:
 
 def _down(head: Cells, delimiter: str, notation: Notation) -> Layout | None:
     found = []
-    for column in range(_AXIS_COLUMNS):
+    words = ((column, cell) for row in head[:50] for column, cell in enumerate(row) if not cell[:1].isdigit())
+    titled = sorted({column for column, cell in words if len(cell) > 1 and AXIS_NAME.search(cell)})
+    for column in {*range(_AXIS_COLUMNS), *titled[:_AXIS_COLUMNS]}:
         for start, numbers in _runs(head, column, notation):
             above = [row[column] for row in head[max(start - 3, 0) : start] if column < len(row)]
             named = any(map(AXIS_NAME.search, above))
@@ -143,13 +155,15 @@ def _down(head: Cells, delimiter: str, notation: Notation) -> Layout | None:
 
 
 def _runs(head: Cells, column: int, notation: Notation) -> Iterator[tuple[int, list[float]]]:
-    """Where numbers follow each other down a column, each with a value to its right."""
+    """Where numbers follow each other down a column, the first of them with a value beside it."""
     start, numbers = 0, list[float]()
     for index, row in enumerate([*head, ["end"]]):
         if not any(row):
             continue
-        number = band(row[column], notation) if column + 1 < len(row) else None
-        if number is not None and (numbers or notation.parse(row[column + 1]) is not None):
+        number = band(row[column], notation) if column < len(row) > 1 else None
+        if number is not None and (
+            numbers or any(map(notation.reads, row[max(column - 1, 0) : column] + row[column + 1 :][:1]))
+        ):
             start = start if numbers else index
             numbers.append(number)
             continue
@@ -164,12 +178,12 @@ def _choose(across: Layout, down: Layout) -> Layout:
     corner = header[column] if column < len(header) else ""
     if down.start < across.start:
         return down
-    if across.strength != down.strength:
-        return across if across.strength > down.strength else down
-    if AXIS_NAME.search(corner):
-        return down
     if {"label", "group"} & set(map(key, header[:column] + header[column + 1 :])):
         return across
+    if across.strength != down.strength:
+        return across if across.strength > down.strength else down
+    if len(corner) > 1 and AXIS_NAME.search(corner):
+        return down
     rows = [row for row in across.head[across.start + 1 :] if len(row) == len(header)]
     bands = [index for index in bands_in(header, across.notation) if index > column]
     values = np.array([[across.notation.parse(row[index]) for index in bands] for row in rows], float)

@@ -15,10 +15,12 @@ from spectrasort.spectra.formats import Source
 from spectrasort.spectra.formats.layout import Layout, bands_in, scale_of, split
 from spectrasort.spectra.formats.part import Part, texts
 from spectrasort.spectra.formats.preamble import Preamble
+from spectrasort.spectra.formats.words import SUMMARIES
 from spectrasort.text import key
 
 _PART_BYTES = 2 << 20
 _PART_ROWS = 4096
+_WORD = re.compile(r"[\w.-]+").fullmatch
 _QUOTED = re.compile(r'"[^"]*"').fullmatch
 
 _Row = tuple[list[str], bytes]
@@ -36,6 +38,9 @@ def read_rows(lines: Iterator[str], layout: Layout, source: Source, place: str) 
             continue
         # A quoted cell may hold line ends, so the careful parser takes further lines as it needs them.
         if row := quick(line) or table.parse(chain([line], (line for _, line in numbered)), number):
+            if row[0] and row[0][0].lower() in SUMMARIES:
+                table.pass_over(number)
+                continue
             if len(values) >= _PART_BYTES or len(numbers) == _PART_ROWS:
                 yield table.part(cells, values, numbers)
                 cells, values, numbers = [], bytearray(), []
@@ -59,6 +64,10 @@ class _Table:
             name for name, n in Counter([*self.bands.values(), *map(key, self.names.values())]).items() if n > 1
         ]:
             raise InputError(f"{where} is read as the header, but has {some(twice)} more than once.")
+        for column in (self.others[index] for index in self.names):
+            beside = [column + step in self.bands for step in (-1, 1)]
+            if layout.notation.reads(header[column]) and (any if header[column] else all)(beside):
+                raise InputError(f'{where}: column {column + 1} has "{header[column]}" for its wavelength. Mend it.')
         preamble = Preamble(layout.head[: layout.start])
         self.scale = scale if (scale := scale_of(header, where)).unit else preamble.scale
         self.stated = preamble.stated
@@ -115,27 +124,24 @@ class _Table:
         if not filled or (row[0].lstrip("\ufeff") == self.header[0] and row[1:] == self.header[1:]):
             return None
         if self._is_remark(row, filled, number):
-            self.remarks = [*self.remarks[:20], number]
+            self.pass_over(number)
             return None
         if len(row) < self.needed or any(map(str.strip, row[len(self.header) :])):
             raise InputError(f"{where} has {len(row)} cells, but the header has {len(self.header)}. Mend or remove it.")
-        values = [notation.parse(row[column]) for column in self.bands]
-        if None in values:
-            column = list(self.bands)[values.index(None)]
-            notation.number(row[column], where, self.header[column])
+        values = notation.numbers(row, self.bands, where, self.header)
         row += [""] * (len(self.header) - len(row))
-        return [row[column] for column in self.others], array("d", values).tobytes()  # type: ignore[type-var]
+        return [row[column] for column in self.others], array("d", values).tobytes()
+
+    def pass_over(self, number: int) -> None:
+        if len(self.remarks) < _PART_ROWS:
+            self.remarks.append(number)
 
     def _is_remark(self, row: list[str], filled: int, number: int) -> bool:
         """A comment, a footer, or the units under the header."""
-        if len(row) < self.needed:
-            return (
-                row[0].startswith("#")
-                or row[0].startswith(">>>>>")
-                or (len(row) <= 2 and filled == 1 and " " in row[0].strip())
-            )
+        if len(row) < self.needed:  # a lone word or number may be what is left of a row that was cut off
+            return row[0].startswith(("#", ">>>>>")) or (len(row) <= 2 and filled == 1 and not _WORD(row[0].strip()))
         units = {row[column] for column in self.bands}
-        return number == self.layout.start + 2 and len(units) == 1 and self.layout.notation.parse(*units) is None
+        return number == self.layout.start + 2 and len(units) == 1 and not self.layout.notation.reads(*units)
 
     def part(self, cells: list[list[str]], values: bytearray, numbers: list[int]) -> Part:
         columns = list(zip(*cells, strict=True))
@@ -148,5 +154,5 @@ class _Table:
             {name: texts(columns[index]) for index, name in self.names.items()},
             np.array(numbers),
             self.place,
-            (f"passed over text with no spectrum on {self.place} {some(remarks)}",) if remarks else (),
+            (f"passed over the remark or total on {self.place} {some(remarks)}",) if remarks else (),
         )

@@ -12,6 +12,8 @@ from spectrasort.spectra.spectra import Array
 AXIS_NAME = re.compile(
     r"wave|lambda|λ|波长|波数|longueur|longitud|wellen|cm\^?-1|1/cm|^\W*(?:wl|wv|wn|nm|w|x)(?:\s*[(\[].*)?\W*$", re.I
 )
+SUMMARIES = {"total", "totals", "grand total", "sum", "mean", "std", "stdev", "合计", "总计", "平均值"}
+"""What a spreadsheet's added row or column is called. `average` is not among them: it can be a grade."""
 LEAST_WAVELENGTH = 100
 """Smaller numbers are more likely values or sample numbers than an axis."""
 
