@@ -2,11 +2,13 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass, replace
 
 import numpy as np
 import torch
+from threadpoolctl import threadpool_limits
 from torch import nn
 
 from spectrasort.spectra.signal import Signal
@@ -55,6 +57,18 @@ class Job:
     seed: int = 0
     device: str = "cpu"
     progress: Callable[[float], None] = lambda share_done: None
+
+
+@contextmanager
+def one_thread() -> Iterator[None]:
+    """So that a result does not depend on the number of cores. On matrices this small, more threads only wait."""
+    threads = torch.get_num_threads()
+    torch.set_num_threads(1)
+    try:
+        with threadpool_limits(1, "blas"):
+            yield
+    finally:
+        torch.set_num_threads(threads)
 
 
 def apply(module: Callable[[torch.Tensor], torch.Tensor], values: Array) -> Array:

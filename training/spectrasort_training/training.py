@@ -20,7 +20,7 @@ from spectrasort_training.recipe import Fit, Recipe, load_recipe
 from spectrasort_training.rows import Job, Rows
 from spectrasort_training.validation import FOLDS, check_rows, cross_validate, turns, with_noise
 
-DEFAULT_RECIPE = "cocoon-cnn"
+DEFAULT_RECIPE = "auto"
 DEFAULT_CONFIDENCE = 0.7
 _MOST_STORED_ROWS = 2000
 

@@ -62,10 +62,19 @@ def cross_validate(fit: Callable[[int, Rows], Graph], rows: Rows, tested: Array,
     return held_out
 
 
-def inner_folds(rows: Rows, seed: int) -> list[Array]:
-    """Marks the rows that each fold holds out. A lone group cannot be held out, so it gives none."""
-    folds = deal_folds(rows.truth, rows.groups, INNER_FOLDS, seed)
-    return [folds == fold for fold in range(folds.max() + 1)] if folds.any() else []
+def inner_folds(rows: Rows, seed: int) -> tuple[list[Array], Array]:
+    """Marks the rows that each fold holds out, and those that any does. No fold takes the last rows of a class.
+
+    Where that leaves fewer than two classes to test, there are no folds.
+    """
+    numbers, folds = deal_folds(rows.truth, rows.groups, INNER_FOLDS, seed), []
+    for fold in range(numbers.max() + 1):
+        last = ~np.isin(rows.truth, rows.truth[numbers != fold])
+        folds.append((numbers == fold) & ~np.isin(rows.groups, rows.groups[last]))
+    tested = np.any(folds, axis=0)
+    if len(np.unique(rows.truth[tested])) < 2:
+        return [], np.zeros(len(rows), bool)
+    return [held_out for held_out in folds if held_out.any()], tested
 
 
 def log_loss(scores: Array, truth: Array) -> float:

@@ -59,9 +59,10 @@ def softmax(logits: Array) -> Array:
 def fit_scale(logits: Array, truth: Array) -> float:
     """The inverse temperature with the least balanced log loss.
 
-    As in Platt's method, one imagined miss in each class keeps it finite where every row is right.
+    As in Platt's method, two imagined misses keep it finite where every row is right. The classes share them: one
+    each would hold many small classes several points under their true accuracy.
     """
-    count, doubt = logits.shape[1], 1 / (np.bincount(truth)[truth, None] + 2)
+    count, doubt = logits.shape[1], 2 / logits.shape[1] / (np.bincount(truth)[truth, None] + 2)
     targets = np.where(np.eye(count, dtype=bool)[truth], 1 - doubt, doubt / (count - 1))
     weights, low, high = balanced_weights(truth), -7.0, 7.0
     spread = max(float((logits - logits.mean(axis=1, keepdims=True)).std()), 1e-12)

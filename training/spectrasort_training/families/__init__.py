@@ -4,6 +4,7 @@ from typing import Annotated
 
 from pydantic import Field
 
+from spectrasort_training.families.auto import Auto
 from spectrasort_training.families.cae import CaeCnn
 from spectrasort_training.families.cocoon import CocoonCnn
 from spectrasort_training.families.cos_resnet import CosResnet
@@ -14,6 +15,6 @@ from spectrasort_training.families.seed import SeedCnn
 from spectrasort_training.families.svm import Svm
 
 AnyFamily = Annotated[
-    CocoonCnn | CaeCnn | DwtCnn | SeedCnn | Mlp | Recurrent | CosResnet | PlsDa | Lda | Logistic | Svm,
+    Auto | CocoonCnn | CaeCnn | DwtCnn | SeedCnn | Mlp | Recurrent | CosResnet | PlsDa | Lda | Logistic | Svm,
     Field(discriminator="name"),
 ]

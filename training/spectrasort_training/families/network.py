@@ -16,7 +16,7 @@ from spectrasort.errors import InputError
 from spectrasort.model.metrics import balanced_weights
 from spectrasort_training.families.base import Family, Learnt
 from spectrasort_training.layers import Chain, Dense, Layer, Relu
-from spectrasort_training.rows import Job, Rows
+from spectrasort_training.rows import Job, Rows, one_thread
 
 _WARM_UP = 0.1  # of the updates: at the full rate, the first ones can switch every ReLU off for good
 
@@ -114,15 +114,13 @@ class Network(Family):
 
 @contextmanager
 def _repeatable(job: Job) -> Iterator[None]:
-    """Seeded, and on one thread so that the result does not depend on the number of cores."""
-    threads = torch.get_num_threads()
-    torch.set_num_threads(1)
-    try:
-        with torch.random.fork_rng(), torch.backends.cudnn.flags(enabled=True, deterministic=True, allow_tf32=False):
-            torch.manual_seed(job.seed)
-            yield
-    finally:
-        torch.set_num_threads(threads)
+    with (
+        one_thread(),
+        torch.random.fork_rng(),
+        torch.backends.cudnn.flags(enabled=True, deterministic=True, allow_tf32=False),
+    ):
+        torch.manual_seed(job.seed)
+        yield
 
 
 def as_image(x: Tensor) -> Tensor:

@@ -12,7 +12,7 @@ from torch import Tensor, nn
 from spectrasort.spectra.spectra import Array
 from spectrasort_training.families.base import Family, Learnt
 from spectrasort_training.layers import Chain, Dense, Layer, Scale
-from spectrasort_training.rows import Job, Rows, apply, principal_axes
+from spectrasort_training.rows import Job, Rows, apply, one_thread, principal_axes
 from spectrasort_training.steps.base import Step
 from spectrasort_training.steps.filters import SavitzkyGolay
 from spectrasort_training.steps.scatter import SnvStep
@@ -34,8 +34,6 @@ class Parallel(Layer):
 
 
 class Tuned(Family, Generic[Setting]):
-    """The features are the class scores and then the leading principal components, which adaptation can draw on."""
-
     tune_preprocessing: bool = False
     """Also choose among no preprocessing, SNV and Savitzky–Golay derivatives."""
 
@@ -52,22 +50,24 @@ class Tuned(Family, Generic[Setting]):
         """For each setting, a layer that gives a score for each class."""
 
     def fit(self, rows: Rows, job: Job) -> Learnt:
-        choices, tried = self._preprocessings(len(rows.axis)), []
-        few = rows[sample(rows.truth, self.most_tuning_rows, job.seed)]
+        with one_thread():
+            steps, setting = self._tune(rows[sample(rows.truth, self.most_tuning_rows, job.seed)], job)
+            layers, rows = _prepare(steps, rows, job)
+            return with_components(layers, next(self.scorers(rows, [setting], job)), rows, _COMPONENTS)
+
+    def _tune(self, rows: Rows, job: Job) -> tuple[list[Step], Setting]:
+        choices, (folds, tested), tried = self._preprocessings(len(rows.axis)), inner_folds(rows, job.seed), []
         for number, steps in enumerate(choices):
-            prepared = _prepare(steps, few, job)[1]
+            prepared = _prepare(steps, rows, job)[1]
             grid = self.grid(prepared)
-            logits = np.zeros((len(grid), len(few), rows.class_count))
-            for held_out in inner_folds(few, job.seed):
-                for own, scorer in zip(logits, self.scorers(prepared[~held_out], grid, job), strict=True):
+            scores = np.zeros((len(grid), len(rows), rows.class_count))
+            for held_out in folds:
+                for own, scorer in zip(scores, self.scorers(prepared[~held_out], grid, job), strict=True):
                     own[held_out] = apply(scorer, prepared.values[held_out])
-            tried += [(log_loss(own, few.truth), steps, setting) for own, setting in zip(logits, grid, strict=True)]
+            for own, setting in zip(scores, grid, strict=True):
+                tried.append((log_loss(own[tested], rows.truth[tested]) if folds else 0, steps, setting))
             job.progress((number + 1) / (len(choices) + 1))
-        _, steps, setting = min(tried, key=lambda trial: trial[0])
-        layers, rows = _prepare(steps, rows, job)
-        body = Chain(layers=[*layers, Parallel(layers=[*self.scorers(rows, [setting], job), _components(rows)])])
-        weight = np.eye(rows.class_count, apply(body.layers[-1], rows.values[:1]).shape[1])
-        return Learnt(body, Chain(layers=[Dense(weight=weight, bias=np.zeros(len(weight)))]))
+        return min(tried, key=lambda trial: trial[0])[1:]
 
     def _preprocessings(self, bands: int) -> list[list[Step]]:
         choices: list[list[Step]] = [[]]
@@ -91,7 +91,10 @@ def _prepare(steps: Sequence[Step], rows: Rows, job: Job) -> tuple[list[Layer], 
     return layers, rows
 
 
-def _components(rows: Rows) -> Layer:
+def with_components(layers: list[Layer], scorer: Layer, rows: Rows, count: int) -> Learnt:
+    """`layers` give `rows`. The features are the class scores and then principal components, for adaptation to use."""
     centre = rows.values.mean(axis=0)
-    variances, directions = principal_axes(rows.values - centre, _COMPONENTS)
-    return affine(centre, directions.T / np.sqrt(variances + 1e-8 * variances[0]))
+    variances, directions = principal_axes(rows.values - centre, count)
+    components = affine(centre, directions.T / np.sqrt(variances + 1e-8 * variances[0]))
+    head = Dense(weight=np.eye(rows.class_count, rows.class_count + len(variances)), bias=np.zeros(rows.class_count))
+    return Learnt(Chain(layers=[*layers, Parallel(layers=[scorer, components])]), Chain(layers=[head]))
