@@ -178,5 +178,5 @@ try:
 except Exception:
     traceback.print_exc()
     subprocess.run(["journalctl", "--no-pager", "--lines=60"], env={"SYSTEMD_COLORS": "0"})
-    subprocess.run(["systemctl", "poweroff"])
+    subprocess.run(["systemctl", "poweroff", "--force"])
 time.sleep(600)  # the devices stay while the machine goes down
