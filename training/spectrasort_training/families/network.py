@@ -9,7 +9,7 @@ from itertools import pairwise
 from typing import Annotated, ClassVar, Literal
 
 import torch
-from pydantic import Field, NonNegativeFloat, NonNegativeInt, PositiveFloat, PositiveInt
+from pydantic import Field, NonNegativeFloat, PositiveFloat, PositiveInt
 from torch import Tensor, nn
 
 from spectrasort.errors import InputError
@@ -33,9 +33,9 @@ class Network(Family):
     weight_decay: NonNegativeFloat = 0.05
     schedule: Literal["cosine", "constant"] | tuple[PositiveInt, ...] = "cosine"
     """A list gives the epochs at which the rate drops tenfold."""
-    batch: Annotated[int, Field(ge=2)] = 64
-    epochs: PositiveInt = 15
-    least_updates: NonNegativeInt = 600
+    batch: Annotated[int, Field(ge=2, le=4096)] = 64
+    epochs: Annotated[int, Field(ge=1, le=100_000)] = 15
+    least_updates: Annotated[int, Field(ge=0, le=1_000_000)] = 600
     """A small table gets more epochs, to reach this many updates."""
     label_smoothing: Annotated[float, Field(ge=0, lt=1)] = 0.05
     input_noise: NonNegativeFloat = 0.0
