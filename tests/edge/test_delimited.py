@@ -207,10 +207,10 @@ def test_the_axis_unit_comes_from_the_file_or_the_option(read):
 
 def test_limits_refuse(read, monkeypatch):
     with pytest.raises(InputError, match="line of over"):
-        read(gzip.compress(b"1" * (delimited.MAX_LINE_CHARACTERS + 1)), "t.csv.gz")
-    monkeypatch.setattr(delimited, "MAX_EMPTY_LINES", 5000)
+        read(gzip.compress(b"1" * 2 * delimited.MAX_LINE_CHARACTERS), "t.csv.gz")
+    monkeypatch.setattr(delimited, "MAX_EMPTY_CHARACTERS", 5000)
     with pytest.raises(InputError, match="empty lines"):
-        read(gzip.compress(CLEAN.encode() + b"\n" * 2 * delimited.MAX_EMPTY_LINES), "t.csv.gz")
+        read(gzip.compress(CLEAN.encode() + b"\n" * 200_000), "t.csv.gz")
     monkeypatch.setattr(merge, "MAX_VALUES", 14)
     with pytest.raises(InputError, match="over 14 values"):
         read(CLEAN)

@@ -140,8 +140,12 @@ def test_predict_decides_a_folder_in_percent_as_it_does_the_table(cli, model, mo
     assert found == [(f"{n}.txt", d.label, d.verdict) for n, d in enumerate(model.predict(cocoons[:12]))]
 
 
-def test_predict_keeps_every_row_in_order_across_parts(cli, model, model_file, cocoons, table, tmp_path, monkeypatch):
+def test_predict_keeps_every_row_in_order_across_parts_and_processes(
+    cli, model, model_file, cocoons, table, tmp_path, monkeypatch
+):
     monkeypatch.setattr("spectrasort.spectra.formats.rows._PART_ROWS", 7)
+    for limit in ("_WORTH_STARTING_S", "_WORTH_SENDING_S"):
+        monkeypatch.setattr(f"spectrasort.parallel.{limit}", 0)
     lines = table.read_text().splitlines()
     lines[100] = lines[100].rpartition(",")[0] + ","
     (tmp_path / "t.csv").write_text("\n".join(lines))

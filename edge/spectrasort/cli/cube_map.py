@@ -1,7 +1,5 @@
 """The `map` command. A module of that name would hide the built-in from the rest of this package."""
 
-import csv
-import io
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import replace
@@ -38,6 +36,7 @@ from spectrasort.model.file import Model, load_model
 from spectrasort.spectra.signal import Signal
 from spectrasort.spectra.spectra import Array
 from spectrasort.spectra.table import report
+from spectrasort.spectra.writing import csv_bytes
 from spectrasort.verdict import Decision, Verdict
 
 
@@ -95,7 +94,9 @@ def map(
         output,
     )
     rows = _rows(found, decisions, codes if pixels else None, names)
-    write_bytes(listing, _csv(rows))
+    write_bytes(
+        listing, csv_bytes([as_cell(str(cell)) for cell in line] for line in (rows[0], *(row.values() for row in rows)))
+    )
     verdicts = Counter(str(decision.verdict) for decision in drawn)
     if as_json:
         print_json({"counted": unit, "classes": totals, "verdicts": verdicts, "objects": rows})
@@ -129,10 +130,3 @@ def _rows(
         counts = np.bincount(found.regions[codes == code], minlength=len(decisions) + 1)[1:]
         columns[f"share {name}"] = (counts / columns["pixels"]).round(4).tolist()
     return [dict(zip(columns, cells, strict=True)) for cells in zip(*columns.values(), strict=True)]
-
-
-def _csv(rows: Sequence[dict[str, Any]]) -> bytes:
-    text = io.StringIO()
-    lines = [rows[0], *(row.values() for row in rows)]
-    csv.writer(text, lineterminator="\n").writerows([as_cell(str(cell)) for cell in line] for line in lines)
-    return text.getvalue().encode()

@@ -3,6 +3,7 @@
 import csv
 import gzip
 import io
+from collections.abc import Iterable
 from contextlib import nullcontext
 from pathlib import Path
 
@@ -42,3 +43,9 @@ def write_table(spectra: Spectra, path: Path) -> None:
         for *cells, values in zip(*columns.values(), spectra.values, strict=True):
             writer.writerow([*map(as_cell, cells), *values.tolist()])
         text.detach()
+
+
+def csv_bytes(rows: Iterable[Iterable[object]]) -> bytes:
+    text = io.StringIO()
+    csv.writer(text, lineterminator="\n").writerows(rows)
+    return text.getvalue().encode()

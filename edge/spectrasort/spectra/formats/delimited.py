@@ -15,8 +15,8 @@ from spectrasort.spectra.formats.rows import read_rows
 from spectrasort.text import encoding_of
 
 MAX_LINE_CHARACTERS = 4 << 20
-MAX_EMPTY_LINES = 1 << 20
-"""In a row. A spreadsheet has no more rows than this."""
+MAX_EMPTY_CHARACTERS = 4 << 20
+_BLOCK_CHARACTERS = 1 << 16
 _ENCODING_BYTES = 16 << 20
 _CELL_LINES = 10
 _OPEN_CELL = re.compile(r'(?:^|[\t;|,])"(?:[^"]|"")*$')
@@ -47,7 +47,7 @@ def read_lines(
         joined = 0
         while joined < _CELL_LINES and line.count('"') % 2 and _OPEN_CELL.search(line):
             line, joined = line + next(lines, ""), joined + 1
-        head += [line, *"\n" * joined]  # the empty lines keep the numbers of later ones
+        head += [line, *[""] * joined]  # the empty lines keep the numbers of later ones
         size, filled = size + len(line), filled + bool(line.strip(DELIMITERS + "\n"))
         if filled >= _HEAD_LINES or len(head) > 10 * _HEAD_LINES:
             break
@@ -59,11 +59,23 @@ def read_lines(
 
 
 def _lines(text: TextIO, source: Source) -> Iterator[str]:
+    """Decoding many at once is several times quicker than asking for each."""
     empty = 0
-    while line := text.readline(MAX_LINE_CHARACTERS):
-        if len(line) == MAX_LINE_CHARACTERS:
+    while block := text.read(_BLOCK_CHARACTERS):
+        if len(rest := text.readline(MAX_LINE_CHARACTERS)) == MAX_LINE_CHARACTERS:
             raise InputError(f"{source} is not a table, or has a line of over {MAX_LINE_CHARACTERS:,} characters.")
-        if (empty := empty + 1 if line.isspace() else 0) > MAX_EMPTY_LINES:
-            raise InputError(f"{source} has over {MAX_EMPTY_LINES:,} empty lines in a row. Remove them.")
-        # AvaSoft pads names with NULs, and DOS programs end a file with Ctrl-Z.
-        yield line.replace("\0", "").replace("\x1a", "") if "\0" in line or "\x1a" in line else line
+        block += rest
+        if "\0" in block or "\x1a" in block:  # AvaSoft pads names with NULs, and DOS ends a file with Ctrl-Z
+            block = block.replace("\0", "").replace("\x1a", "")
+        if (empty := empty + len(block) if not block or block.isspace() else 0) > MAX_EMPTY_CHARACTERS:
+            raise InputError(f"{source} has over {MAX_EMPTY_CHARACTERS:,} characters of empty lines. Remove them.")
+        yield from _split(block)
+
+
+def _split(text: str) -> Iterator[str]:
+    start = 0
+    while end := text.find("\n", start) + 1:  # `find` scans as memchr does, and `split` a letter at a time
+        yield text[start:end]
+        start = end
+    if start < len(text):
+        yield text[start:]

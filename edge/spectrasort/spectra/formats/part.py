@@ -65,7 +65,9 @@ class Part:
 
 def texts(cells: Iterable[object]) -> Array:
     """A column of text, in which a spreadsheet's 1.0 is the 1 that was typed."""
-    return np.array([from_cell(cell.strip()) if isinstance(cell, str) else text(cell) for cell in cells], object)
+    cells = list(cells)
+    tidy = {cell: from_cell(cell.strip()) if isinstance(cell, str) else text(cell) for cell in set(cells)}
+    return np.array(list(map(tidy.__getitem__, cells)), object)
 
 
 def text(cell: object) -> str:
