@@ -189,6 +189,10 @@ def test_numbered_samples_are_not_taken_for_the_axis(read, first, turned):
     assert (spectra.wavelengths.tolist(), spectra.values.tolist()) == (axis.tolist(), values.tolist())
 
 
+def test_an_end_band_that_lost_its_header_is_reported(read):
+    assert read(CLEAN.replace("740,", ",")).notes == ('took column 3, headed "", as metadata and not as a band',)
+
+
 def test_a_position_that_rises_is_not_the_axis(read):
     assert read(
         "x,label,740,741,742,743\n" + "".join(f"{x},a,1,2,3,4\n" for x in range(100, 600, 100))

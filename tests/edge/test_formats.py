@@ -111,6 +111,11 @@ ONE = {
         + rows(" {x};  3;1;2;{y}"),
         "absorbance",
     ),
+    "scope.txt": (AVANTES + "Wave;Sample;Dark;Reference;Scope\n" + rows("{x};3;1;2;{y}"), "counts"),
+    "excel.csv": (
+        "Mode/Unit-->,Absorbance[A.U.]\nInt.time[ms]-->,100\nWavelength[nm],14U1\n" + rows("{x},{y}"),
+        "absorbance",
+    ),
     "a.trt": (AVANTES + "Wave ;Scope\n[nm] ;[counts]\n" + rows("{x};{y}"), "counts"),
     "scan.csv": (
         "Start Wavelength (nm):,500,,,,\nGain:,32,,,,\n,,,,,\n"

@@ -24,7 +24,7 @@ _NAMED = {"label", "group", "signal"}
 
 
 def read_columns(lines: Iterator[str], layout: Layout, source: Source, place: str) -> Iterator[Part]:
-    body, preamble = _Body(layout, source, place), Preamble(layout.head[: layout.start])
+    body, preamble = _Body(layout, source, place), Preamble(layout.head[: layout.start], source)
     body.read(lines)
     if len(body.axis) < preamble.points and not body.has_end_marker:
         raise source.cut_short(f"{preamble.points} wavelengths, and it holds {len(body.axis)}")
@@ -135,23 +135,22 @@ class _Body:
 
 def _measurement(titles: list[str], spectra: list[int]) -> tuple[int, Stated] | None:
     """The result, where the columns are the steps of one measurement: sample, dark, white, transmittance."""
-    steps: dict[str, list[int]] = {"reference": [], "raw": [], "result": []}
+    references, raw, results, others = (list[int]() for _ in range(4))
     for column in spectra:
         title = key(titles[column])
         if _REFERENCE.fullmatch(title) or _RAW.fullmatch(title):
-            steps["raw" if _RAW.fullmatch(title) else "reference"].append(column)
-        elif _PROCESSED.fullmatch(title) or signal_in(title).signal:
-            steps["result"].append(column)
+            (raw if _RAW.fullmatch(title) else references).append(column)
         else:
-            return None
-    if len(steps["raw"]) > 1 or len(steps["reference"]) > 2 or not (steps["raw"] or steps["reference"]):
+            (results if _PROCESSED.fullmatch(title) or signal_in(title).signal else others).append(column)
+    # Samples may be named `dark` or `white` too, so it takes more than one such name to make a measurement.
+    is_plain = not others and (references or len(raw) == 1)
+    if not (is_plain or (raw and references)) or len(references) > 2 or len(raw) > 2 or len(results + others) > 1:
         return None
-    if len(steps["result"]) == 1:
-        return steps["result"][0], signal_in(titles[steps["result"][0]])
-    if steps["raw"] and not steps["result"]:
-        raw = steps["raw"][0]
-        return raw, Stated(Signal.COUNTS) if steps["reference"] else signal_in(titles[raw])
-    return None
+    if results or others:
+        return (result := (results + others)[0]), signal_in(titles[result])
+    if not raw:
+        return None
+    return raw[-1], Stated(Signal.COUNTS) if references else signal_in(titles[raw[-1]])
 
 
 def _named_rows(header: Cells, at: int, spectra: list[int]) -> dict[str, Array]:

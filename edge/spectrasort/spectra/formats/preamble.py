@@ -2,20 +2,21 @@
 
 import re
 
-from spectrasort.spectra.formats.words import Scale, Stated, scale_in, signal_in
+from spectrasort.spectra.formats.words import Scale, Stated, one_signal, scale_in, signal_in
 
 
 class Preamble:
-    def __init__(self, rows: list[list[str]]) -> None:
-        self._lines = [" ".join(row) for row in rows]
+    def __init__(self, rows: list[list[str]], source: object) -> None:
+        self._lines, self._source = ["\t".join(row) for row in rows], source
 
     @property
     def scale(self) -> Scale:
-        return scale_in(self._value(r"x[ _-]?(?:axis|units?)\b(.*)"))
+        return scale_in(self._value(r"x\W?(?:axis|units?)\b(.*)"))
 
     @property
     def stated(self) -> Stated:
-        return signal_in(self._value(r"y[ _-]?(?:axis|units?)\b(.*)"))
+        cells = self._value(r"(?:y\W?(?:axis|units?)|mode/unit)\b(.*)").split("\t")
+        return one_signal(set(map(signal_in, cells)), self._source)
 
     @property
     def points(self) -> int:

@@ -11,6 +11,7 @@ import simdjson
 
 from spectrasort.errors import InputError, some
 from spectrasort.files import from_cell
+from spectrasort.spectra.folder import listed
 from spectrasort.spectra.formats import Source
 from spectrasort.spectra.formats.layout import Layout, bands_in, scale_of, split
 from spectrasort.spectra.formats.part import Part, texts
@@ -21,6 +22,7 @@ from spectrasort.text import key
 _PART_BYTES = 2 << 20
 _PART_ROWS = 4096
 _WORD = re.compile(r"[\w.-]+").fullmatch
+_UNNAMED_BAND = re.compile(r"|.*\d{3}.*").fullmatch
 _QUOTED = re.compile(r'"[^"]*"').fullmatch
 
 _Row = tuple[list[str], bytes]
@@ -64,11 +66,15 @@ class _Table:
             name for name, n in Counter([*self.bands.values(), *map(key, self.names.values())]).items() if n > 1
         ]:
             raise InputError(f"{where} is read as the header, but has {some(twice)} more than once.")
+        self.notes: list[str] = []
         for column in (self.others[index] for index in self.names):
             beside = [column + step in self.bands for step in (-1, 1)]
             if layout.notation.reads(header[column]) and (any if header[column] else all)(beside):
                 raise InputError(f'{where}: column {column + 1} has "{header[column]}" for its wavelength. Mend it.')
-        preamble = Preamble(layout.head[: layout.start])
+            below = "".join(cell for row in layout.head[layout.start + 1 :][:1] for cell in row[column:][:1])
+            if any(beside) and (layout.notation.parse(below) or 0) % 1 and _UNNAMED_BAND(header[column]):
+                self.notes.append(f'took column {column + 1}, headed "{header[column]}", as metadata and not as a band')
+        preamble = Preamble(layout.head[: layout.start], source)
         self.scale = scale if (scale := scale_of(header, where)).unit else preamble.scale
         self.stated = preamble.stated
         self.needed = max([*self.bands, *(self.others[index] for index in self.names)]) + 1
@@ -145,7 +151,8 @@ class _Table:
 
     def part(self, cells: list[list[str]], values: bytearray, numbers: list[int]) -> Part:
         columns = list(zip(*cells, strict=True))
-        remarks, self.remarks = self.remarks, []
+        notes = [*self.notes, *listed(map(str, self.remarks), f"passed over the remark or total on {self.place}")]
+        self.remarks = []
         return Part(
             np.frombuffer(values).reshape(len(numbers), -1),
             np.array(list(self.bands.values())),
@@ -154,5 +161,5 @@ class _Table:
             {name: texts(columns[index]) for index, name in self.names.items()},
             np.array(numbers),
             self.place,
-            (f"passed over the remark or total on {self.place} {some(remarks)}",) if remarks else (),
+            tuple(notes),
         )
