@@ -122,7 +122,7 @@ def test_attention_lies_on_the_peaks_that_tell_the_classes_apart(model, steps, r
 
 
 def test_positions_are_traced_back_through_stride_and_padding():
-    x = torch.randn(32, 20, generator=torch.Generator().manual_seed(0), requires_grad=True)
+    x = torch.randn(1, 20, generator=torch.Generator().manual_seed(0), requires_grad=True)
     maps = torch.nn.Conv2d(1, 3, (1, 4), (1, 4), (0, 2))(x[:, None, None])
     cam = torch.arange(6.0).view(1, 1, 1, 6)
     assert explain._onto_columns(cam, maps, x) == pytest.approx(np.repeat(range(6), 4)[2:-2], abs=1e-4)

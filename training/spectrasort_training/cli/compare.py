@@ -33,7 +33,9 @@ def compare(
     split: Annotated[Split | None, Option(help="Default: the grid's own, or else five folds.")] = None,
     test_share: Annotated[float | None, Option(help="What a single split tests on. Default: 0.25.")] = None,
     repeats: Annotated[int | None, Option(min=1, max=MAX_REPEATS, help="Do it all again with other seeds.")] = None,
-    epochs: Annotated[int | None, Option(min=1, help="Train every network this long, for a quick look.")] = None,
+    epochs: Annotated[
+        int | None, Option(min=1, max=100_000, help="Train every network this long, for a quick look.")
+    ] = None,
     confidence: Annotated[float, Option(help="Below this probability an item is uncertain.")] = DEFAULT_CONFIDENCE,
     jobs: Annotated[int, Option(min=-1, help="Fits to run at once; -1 for one on each core.")] = 1,
     signal: Annotated[Signal | None, Option(help="What the values are. The absorbance step needs to know.")] = None,

@@ -13,8 +13,8 @@ from spectrasort_training.graph import Graph
 from spectrasort_training.recipe import stages_of
 from spectrasort_training.rows import Rows, apply, principal_axes
 
-_FEWEST_POSITIONS, _PROBES = 3, 32
-_SMOOTHING = 0.02  # of the bands
+_FEWEST_POSITIONS, _PROBES = 3, 16
+_SMOOTHING = 0.015  # of the bands
 _FEWEST_FOR_TSNE, _TSNE_INPUTS = 8, 50
 
 
@@ -85,7 +85,7 @@ def attention(graph: Graph, rows: Rows) -> Attention | None:
     )
     weights, maps = {}, []
     for number, mean in zip(present.tolist(), means, strict=True):
-        x = torch.tensor(np.tile(mean, (_PROBES, 1)), dtype=torch.float32, requires_grad=True)
+        x = torch.tensor(mean[None], dtype=torch.float32, requires_grad=True)
         with _recording(graph.body.eval().modules()) as outputs:
             logits = graph.head(graph.body(after(x)))
         score = (logits[:, number] - logits.mean(dim=1)).sum()
@@ -96,11 +96,11 @@ def attention(graph: Graph, rows: Rows) -> Attention | None:
         if slope is None or not slope.any():
             return None
         if maps:
-            weight = _onto_columns((slope * maps[-1]).sum(dim=1, keepdim=True).relu().detach(), maps[-1], x)
+            shares = _onto_columns((slope * maps[-1]).sum(dim=1, keepdim=True).relu().detach(), maps[-1], x)
         else:
             shares = slope[0].numpy() * (mean - means.mean(axis=0))
-            # Neighbouring bands have large shares of opposite sign. Only what is left of them counts.
-            weight = gaussian_filter1d(shares, _SMOOTHING * len(shares)).clip(0)
+        # Neighbouring bands can have large shares of opposite sign. Only what is left of them counts.
+        weight = gaussian_filter1d(shares, _SMOOTHING * len(shares)).clip(0)
         weights[number] = weight / (weight.max() or 1)
     axis = stages[banded - 1].axis if banded else rows.axis
     return Attention(axis, weights, bool(maps), any(stage.selects for stage in stages[:banded]))
@@ -111,9 +111,11 @@ def _onto_columns(cam: Tensor, maps: Tensor, x: Tensor) -> Array:
 
     Following random signs back through the network finds them whatever its strides, padding and folding.
     """
-    signs = torch.randint(2, maps.shape, generator=torch.Generator().manual_seed(0)) * 2.0 - 1
-    plain, weighed = (torch.autograd.grad(maps, x, probe, retain_graph=True)[0] for probe in (signs, signs * cam))
-    reach, total = (plain * plain).sum(dim=0).numpy(), (plain * weighed).sum(dim=0).numpy()
+    random, reach, total = torch.Generator().manual_seed(0), np.zeros(x.shape[1]), np.zeros(x.shape[1])
+    for _ in range(_PROBES):
+        signs = torch.randint(2, maps.shape, generator=random) * 2.0 - 1
+        plain, weighed = (torch.autograd.grad(maps, x, own, retain_graph=True)[0][0] for own in (signs, signs * cam))
+        reach, total = reach + (plain * plain).numpy(), total + (plain * weighed).numpy()
     return np.asarray((total / reach.clip(1e-30)).clip(0, float(cam.max())))
 
 

@@ -149,9 +149,9 @@ def correlation(maps: Maps, axis: Array, axis_name: str) -> Figure:
     panels = figure.subplot_mosaic(
         [["synchronous", "asynchronous", "integrated"], ["diagonal"] * 3], height_ratios=[2.4, 1]
     )
-    for kind in ("synchronous", "asynchronous", "integrated"):
+    for kind, power in {"synchronous": 1, "asynchronous": 1, "integrated": 2}.items():
         values = getattr(maps, kind)
-        most = np.abs(values).max() or 1
+        most = max(np.abs(values).max(), 1e-6 * maps.synchronous.max() ** power) or 1  # rounding errors stay white
         mesh = panels[kind].pcolormesh(axis, axis, values.T, cmap="RdBu_r", vmin=-most, vmax=most, rasterized=True)
         panels[kind].set(title=kind, xlabel=axis_name, aspect="equal")
         figure.colorbar(mesh, shrink=0.7, ticks=[-most, 0, most], format="%.1g")

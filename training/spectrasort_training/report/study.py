@@ -112,6 +112,11 @@ class Study:
         half = float(stdtrit(count - 1, 0.975) * np.sqrt(variance))
         return Gap(value, max(value - half, -1), min(value + half, 1))
 
+    @property
+    def rivals(self) -> list[Result]:
+        """The other methods that these data cannot tell from the best."""
+        return [result for result in self.results[1:] if self.gap(result).high >= 0]
+
     def purity_and_yield(self, result: Result, thresholds: Array, lane: int | None = None) -> tuple[Array, Array]:
         """Of the rows sorted at each threshold: the share that is right, NaN if none is sorted, and the yield.
 
