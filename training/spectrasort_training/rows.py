@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import copy
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
@@ -81,6 +82,13 @@ def apply(module: Callable[[torch.Tensor], torch.Tensor], values: Array) -> Arra
             for i in range(0, len(values), 256)
         ]
     return torch.cat(batches).numpy().astype(float)
+
+
+def rounding_errors(module: nn.Module, values: Array) -> Array:
+    """How far float32 puts the module's outputs from their exact values, for some of the rows."""
+    few = values[:: 1 + len(values) // 64].astype(np.float32)
+    with torch.no_grad():
+        return np.asarray(apply(module, few) - copy.deepcopy(module).double()(torch.tensor(few).double()).numpy())
 
 
 def principal_axes(centred: Array, count: int) -> tuple[Array, Array]:

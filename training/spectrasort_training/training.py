@@ -11,11 +11,13 @@ from spectrasort.model.file import Model
 from spectrasort.model.manifest import Manifest
 from spectrasort.model.metrics import score
 from spectrasort.model.thresholds import Policy
+from spectrasort.schema import validate
 from spectrasort.spectra.signal import Signal, in_percent
 from spectrasort.spectra.spectra import Array, Spectra
 from spectrasort.text import find
 from spectrasort_training.dataset import labelled_rows, stating
 from spectrasort_training.exporting import add_variants
+from spectrasort_training.families.auto import Auto
 from spectrasort_training.recipe import Fit, Recipe, load_recipe
 from spectrasort_training.rows import Job, Rows
 from spectrasort_training.validation import FOLDS, check_rows, cross_validate, turns, with_noise
@@ -29,6 +31,7 @@ def train(
     spectra: Spectra,
     recipe: Recipe | str = DEFAULT_RECIPE,
     *,
+    latency_us: float | None = None,
     signal: Signal | str | None = None,
     percent: bool | None = None,
     prior: Mapping[str, float] | None = None,
@@ -46,6 +49,7 @@ def train(
     `order` names a numeric column, such as pickling time, for the steps that need the rows in a series.
     """
     recipe = recipe if isinstance(recipe, Recipe) else load_recipe(recipe)
+    recipe = recipe if latency_us is None else _with_budget(recipe, latency_us)
     stated = stating(spectra, signal).signal
     classes, rows = labelled_rows(spectra, order)
     percent = in_percent(stated, float(np.median(rows.values)), spectra.percent if percent is None else percent)
@@ -121,6 +125,13 @@ def choose_device(device: str) -> str:
     raise InputError(
         f"PyTorch has no device {device} here. Use --device cpu, or install a CUDA build for --device cuda."
     )
+
+
+def _with_budget(recipe: Recipe, latency_us: float) -> Recipe:
+    if not isinstance(recipe.model, Auto):
+        raise InputError(f"--latency-us limits what auto may choose, and {recipe.model.name} has no choice. Drop it.")
+    model = validate(Auto, recipe.model.model_dump() | {"latency_us": latency_us}, "--latency-us")
+    return recipe.model_copy(update={"model": model})
 
 
 def _rows_to_store(truth: Array, for_checks: Array, seed: int) -> Array:

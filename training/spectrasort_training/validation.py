@@ -8,7 +8,7 @@ import numpy as np
 from spectrasort.model.decision import Rule
 from spectrasort.model.folds import class_counts, deal_folds
 from spectrasort.model.metrics import balanced_weights
-from spectrasort.model.thresholds import Calibration, Policy, fit_scale, softmax
+from spectrasort.model.thresholds import Calibration, Policy, softmax
 from spectrasort.spectra.spectra import Array
 from spectrasort.verdict import Decision
 from spectrasort_training.graph import Graph
@@ -77,9 +77,9 @@ def inner_folds(rows: Rows, seed: int) -> tuple[list[Array], Array]:
     return [held_out for held_out in folds if held_out.any()], tested
 
 
-def log_loss(scores: Array, truth: Array) -> float:
-    """Balanced, at the best temperature. It ranks settings more steadily than a count of errors does."""
-    own = softmax(fit_scale(scores, truth) * scores)[np.arange(len(truth)), truth]
+def log_loss(logits: Array, truth: Array) -> float:
+    """With every class weighing the same. It ranks settings more steadily than a count of errors does."""
+    own = softmax(logits)[np.arange(len(truth)), truth]
     return float(-balanced_weights(truth) @ np.log(own + _LEAST_PROBABILITY))
 
 

@@ -16,6 +16,8 @@ from spectrasort.spectra.spectra import Array, Spectra
 from spectrasort.spectra.table import read_spectra
 from spectrasort_training import training
 from spectrasort_training.cli.progress import progress_bar
+from spectrasort_training.exporting import graph_of
+from spectrasort_training.families.auto import member_names
 from spectrasort_training.recipe import load_recipe
 
 Shares = list[str] | None
@@ -26,6 +28,9 @@ def train(
     output: Annotated[Path, Option("--output", "-o", help="The model file to write.")],
     model: Annotated[str | None, Option(metavar="NAME", help="A model with its default recipe.")] = None,
     recipe: Annotated[str | None, Option(metavar="FILE|NAME", help="A recipe of your own, or a shipped one.")] = None,
+    latency_us: Annotated[
+        float | None, Option(help="The most that a decision of `auto` may take on a PC, in microseconds.")
+    ] = None,
     signal: Annotated[Signal | None, Option(help="What the values are. The line needs to know.")] = None,
     percent: Annotated[bool | None, Option(help="Whether they are in percent. Default: by their size.")] = None,
     prior: Annotated[Shares, Option(metavar="CLASS=SHARE", help="A class's share on the line. Default: equal.")] = None,
@@ -54,6 +59,7 @@ def train(
         trained = training.train(
             spectra,
             chosen,
+            latency_us=latency_us,
             signal=signal,
             percent=percent,
             prior=_shares("prior", prior),
@@ -71,6 +77,8 @@ def train(
         print_json({"id": trained.id, "useful": manifest.validation.beats_chance} | manifest.validation.model_dump())
     else:
         show_scores("Held-out estimate", manifest.validation, manifest)
+        if members := member_names(graph_of(trained)):
+            out.print("\nMembers, best first:", *members, sep="\n  ")
         out.print(f"\nWrote {output}")
     for caution in _cautions(manifest, spectra):
         err.print(caution)

@@ -60,7 +60,7 @@ class Logistic(Tuned[float]):
 
     name: Literal["logistic"] = "logistic"
     c: tuple[PositiveFloat, ...] = Field((0.01, 0.1, 1, 10, 100, 1000, 10_000), min_length=1)
-    iterations: PositiveInt = 200
+    iterations: PositiveInt = 80
 
     def grid(self, rows: Rows) -> Sequence[float]:
         return self.c
@@ -84,7 +84,7 @@ class Logistic(Tuned[float]):
             penalty = np.append(np.ones(len(variances)), 0)[:, None] / (c * len(rows))
             # Bands are so alike that descent takes thousands of steps, unless each component has a unit of its own.
             unit = (0.02 * np.append(variances, 1)[:, None] + penalty) ** -0.5
-            limit: Any = {"maxiter": self.iterations}
+            limit: Any = {"maxiter": self.iterations, "maxcor": 5}
             best = minimize(loss, (weight / unit).ravel(), (unit, penalty), "L-BFGS-B", jac=True, options=limit)
             weight = unit * best.x.reshape(weight.shape)
             yield affine(centre, directions.T @ weight[:-1], weight[-1])

@@ -9,10 +9,11 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
+from spectrasort.model.thresholds import fit_scale
 from spectrasort.spectra.spectra import Array
 from spectrasort_training.families.base import Family, Learnt
 from spectrasort_training.layers import Chain, Dense, Layer, Scale
-from spectrasort_training.rows import Job, Rows, apply, one_thread, principal_axes
+from spectrasort_training.rows import Job, Rows, apply, one_thread, principal_axes, rounding_errors
 from spectrasort_training.steps.base import Step
 from spectrasort_training.steps.filters import SavitzkyGolay
 from spectrasort_training.steps.scatter import SnvStep
@@ -22,6 +23,7 @@ from spectrasort_training.validation import inner_folds, log_loss, sample
 Setting = TypeVar("Setting")
 
 _WINDOW, _COMPONENTS = 15, 24
+_MOST_ROUNDING = 5e-4  # standard deviation in a logit. At worst a probability moves about as much, of the 1e-3 allowed
 
 
 class Parallel(Layer):
@@ -51,11 +53,15 @@ class Tuned(Family, Generic[Setting]):
 
     def fit(self, rows: Rows, job: Job) -> Learnt:
         with one_thread():
-            steps, setting = self._tune(rows[sample(rows.truth, self.most_tuning_rows, job.seed)], job)
-            layers, rows = _prepare(steps, rows, job)
-            return with_components(layers, next(self.scorers(rows, [setting], job)), rows, _COMPONENTS)
+            for _, scale, steps, setting in self._rank(rows[sample(rows.truth, self.most_tuning_rows, job.seed)], job):
+                layers, prepared = _prepare(steps, rows, job)
+                scorer = next(self.scorers(prepared, [setting], job))
+                if exportable(Chain(layers=[*layers, scorer]), scale, rows.values):
+                    break
+            return with_components(layers, scorer, prepared, _COMPONENTS)
 
-    def _tune(self, rows: Rows, job: Job) -> tuple[list[Step], Setting]:
+    def _rank(self, rows: Rows, job: Job) -> list[tuple[float, float, list[Step], Setting]]:
+        """Each trial's held-out loss, the scale that makes its scores logits, and its choices. The best is first."""
         choices, (folds, tested), tried = self._preprocessings(len(rows.axis)), inner_folds(rows, job.seed), []
         for number, steps in enumerate(choices):
             prepared = _prepare(steps, rows, job)[1]
@@ -64,10 +70,11 @@ class Tuned(Family, Generic[Setting]):
             for held_out in folds:
                 for own, scorer in zip(scores, self.scorers(prepared[~held_out], grid, job), strict=True):
                     own[held_out] = apply(scorer, prepared.values[held_out])
-            for own, setting in zip(scores, grid, strict=True):
-                tried.append((log_loss(own[tested], rows.truth[tested]) if folds else 0, steps, setting))
+            for own, setting in zip(scores[:, tested], grid, strict=True):
+                scale = fit_scale(own, rows.truth[tested]) if folds else 0
+                tried.append((log_loss(scale * own, rows.truth[tested]) if folds else 0, scale, steps, setting))
             job.progress((number + 1) / (len(choices) + 1))
-        return min(tried, key=lambda trial: trial[0])[1:]
+        return sorted(tried, key=lambda trial: trial[0])
 
     def _preprocessings(self, bands: int) -> list[list[Step]]:
         choices: list[list[Step]] = [[]]
@@ -81,6 +88,11 @@ def affine(centre: Array, weight: Array, bias: Array | float = 0.0) -> Layer:
     """`(x - centre) @ weight + bias`. Centring comes first, or float32 would round the differences away."""
     dense = Dense(weight=weight.T, bias=bias + np.zeros(weight.shape[1]))
     return Chain(layers=[Scale(gain=np.ones(len(centre)), offset=-centre), dense])
+
+
+def exportable(scorer: Layer, scale: float, values: Array) -> bool:
+    """Whether float32 leaves the logits, `scale` times the scores, sharp enough for two runtimes to agree."""
+    return bool(scale * np.sqrt(rounding_errors(scorer, values).var(axis=1).mean()) <= _MOST_ROUNDING)
 
 
 def _prepare(steps: Sequence[Step], rows: Rows, job: Job) -> tuple[list[Layer], Rows]:

@@ -14,7 +14,7 @@ from spectrasort_training.rows import Rows, apply, principal_axes
 from spectrasort_training.validation import sample
 
 _MOST_SUPPORT, _RIDGE = 1000, 1e-2
-_MARGIN_SUPPORT, _MARGIN_RIDGE, _MARGIN_GAMMA, _MARGIN_ROUNDS = 160, 3e-3, 0.05, 8
+_SVM_SUPPORT, _SVM_ROUNDS = 128, 8
 _MOST_DIMENSIONS, _DEGREES, _LEAST_VARIANCE, _OWN_SHARE = 80, 5, 0.05, 0.6
 
 
@@ -71,26 +71,17 @@ def additive_ridge(seen: Seen, metrics: Metrics, seed: int) -> Layer:
     return _ridge([_linear(metrics.whitening * np.sqrt(seen.parts))], seen.rows, seen.parts, seed)
 
 
-def margin(seen: Seen, metrics: Metrics, seed: int) -> Layer:
-    """A nearly linear SVM with squared hinge loss, for grades that are cut from a continuous quantity."""
-    rows, metric = seen.rows, metrics.whitening * np.sqrt(_MARGIN_GAMMA)
-    chosen = sample(rows.truth, _MARGIN_SUPPORT, seed)
-    kernel = Chain(layers=[_linear(metric), Cauchy.of(rows.values[chosen] @ metric, 1)])
-    features, unmix = _nystroem(apply(kernel, rows.values) + 1, chosen)
-    signs, weights = 2 * rows.members - 1, len(rows) * balanced_weights(rows.truth)
-    solution = _least_squares(features, signs, weights, _MARGIN_RIDGE)
-    for number in range(rows.class_count if rows.class_count > 2 else 1):
-        inside = np.ones(len(rows), bool)
-        for _ in range(_MARGIN_ROUNDS):  # Newton's method: refit on the rows that are inside the margin
-            before, inside = inside, signs[:, number] * (features @ solution[:, number]) < 1
-            if (before != inside).sum() <= len(rows) // 200 or not inside.any():
-                break
-            own = _least_squares(features[inside], signs[inside, number, None], weights[inside], _MARGIN_RIDGE)
-            solution[:, number] = own[:, 0]
-    if rows.class_count == 2:
-        solution[:, 1] = -solution[:, 0]
-    dual = unmix @ solution[:-1]
-    return Chain(layers=[kernel, Dense(weight=dual.T, bias=solution[-1] + dual.sum(axis=0))])
+def flat_svm(seen: Seen, metrics: Metrics, seed: int) -> Layer:
+    """All but linear. The SVMs suit grades that are cut from a continuous quantity, such as protein."""
+    return _svm(seen.rows, metrics.whitening * np.sqrt(0.005), 3e-4, seed)
+
+
+def curved_svm(seen: Seen, metrics: Metrics, seed: int) -> Layer:
+    return _svm(seen.rows, metrics.whitening * np.sqrt(0.05), 3e-3, seed)
+
+
+def soft_svm(seen: Seen, metrics: Metrics, seed: int) -> Layer:
+    return _svm(seen.rows, metrics.whitening * np.sqrt(0.05), 3e-2, seed)
 
 
 def linear_discriminant(seen: Seen, metrics: Metrics, seed: int) -> Layer:
@@ -100,6 +91,27 @@ def linear_discriminant(seen: Seen, metrics: Metrics, seed: int) -> Layer:
 def quadratic_discriminant(seen: Seen, metrics: Metrics, seed: int) -> Layer:
     """For classes that differ in how they vary."""
     return _discriminant(seen.rows, metrics.whitening, _OWN_SHARE)
+
+
+def _svm(rows: Rows, metric: Array, ridge: float, seed: int) -> Layer:
+    """Each class against the rest, with squared hinge loss."""
+    chosen = sample(rows.truth, _SVM_SUPPORT, seed)
+    kernel = Chain(layers=[_linear(metric), Cauchy.of(rows.values[chosen] @ metric, 1)])
+    features, unmix = _nystroem(apply(kernel, rows.values) + 1, chosen)
+    signs, weights = 2 * rows.members - 1, len(rows) * balanced_weights(rows.truth)
+    solution = _least_squares(features, signs, weights, ridge)
+    for number in range(rows.class_count if rows.class_count > 2 else 1):
+        inside = np.ones(len(rows), bool)
+        for _ in range(_SVM_ROUNDS):  # Newton's method: refit on the rows that are inside the margin
+            before, inside = inside, signs[:, number] * (features @ solution[:, number]) < 1
+            if (before != inside).sum() <= len(rows) // 200 or not inside.any():
+                break
+            own = _least_squares(features[inside], signs[inside, number, None], weights[inside], ridge)
+            solution[:, number] = own[:, 0]
+    if rows.class_count == 2:
+        solution[:, 1] = -solution[:, 0]
+    dual = unmix @ solution[:-1]
+    return Chain(layers=[kernel, Dense(weight=dual.T, bias=solution[-1] + dual.sum(axis=0))])
 
 
 def _discriminant(rows: Rows, metric: Array, own_share: float) -> Layer:

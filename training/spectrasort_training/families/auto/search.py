@@ -17,8 +17,8 @@ from spectrasort_training.families.auto import members
 from spectrasort_training.families.auto.metrics import Metrics
 from spectrasort_training.families.auto.views import VIEWS, Seen, View
 from spectrasort_training.families.base import Family, Learnt
-from spectrasort_training.families.tuned import Parallel, with_components
-from spectrasort_training.layers import Chain, Dense, Layer
+from spectrasort_training.families.tuned import Parallel, exportable, with_components
+from spectrasort_training.layers import Chain, Dense, Layer, Scale
 from spectrasort_training.rows import Job, Rows, apply, one_thread
 from spectrasort_training.steps.filters import Dwt
 from spectrasort_training.steps.selection import Slice
@@ -27,18 +27,19 @@ from spectrasort_training.validation import inner_folds, log_loss, sample
 Member = Callable[[Seen, Metrics, int], Layer]
 
 _MOST_COLUMNS, _MOST_SEARCH_ROWS, _COMPONENTS = 400, 1200, 48
-_MOST_MARGIN_CLASSES = 8  # it solves each class alone
+_SVMS, _MOST_SVM_CLASSES = (members.flat_svm, members.curved_svm, members.soft_svm), 8  # they solve each class alone
 _WHOLE: dict[int, tuple[Member, ...]] = {
-    12: (members.kernel_ridge, members.margin, members.quadratic_discriminant),
+    12: (members.kernel_ridge, members.soft_svm, members.quadratic_discriminant),
     36: (members.kernel_ridge, members.quadratic_discriminant),
-    4: (members.margin, members.linear_discriminant),
+    4: (members.flat_svm, members.curved_svm, members.linear_discriminant),
 }
 _WINDOWED: dict[int, tuple[Member, ...]] = {
     14: (members.additive_ridge, members.kernel_ridge, members.quadratic_discriminant),
     5: (members.kernel_ridge,),
 }
-# A paced decision in ONNX Runtime on a server core, fitted by `benchmarks/auto.py latency`.
-_FIXED_US, _LAYER_US, _WEIGHT_US = 160.0, 3.0, 1.3e-4
+# A paced decision in ONNX Runtime on a server core. `benchmarks/auto.py latency` holds it against a measurement.
+FIXED_US, _LAYER_US, _WEIGHT_US = 160.0, 3.0, 1.3e-4
+_JOINING = 3  # layers that sum the members and give the components
 
 
 @dataclass(frozen=True, eq=False)
@@ -53,7 +54,7 @@ class Candidate:
     loss: float
 
     def __str__(self) -> str:
-        return f"{self.member.__name__.replace('_', ' ')} on {self.view.name}, depth {self.depth}"
+        return f"{self.member.__name__.replace('_', ' ').replace('svm', 'SVM')} on {self.view.name}, depth {self.depth}"
 
 
 class Ensemble(Chain):
@@ -73,39 +74,49 @@ class Auto(Family):
 
     def fit(self, rows: Rows, job: Job) -> Learnt:
         with one_thread():
-            narrowing, rows = _narrow(rows, job)
+            narrowing, rows, centre = _narrow(rows, job)
             views = [view for view in VIEWS if view.suits(len(rows.axis))]
             seen, candidates = {}, []
             for number, view in enumerate(views):
-                seen[view] = view.fit(rows)
+                seen[view] = view.fit(rows, centre)
                 candidates += _try(view, seen[view][sample(rows.truth, _MOST_SEARCH_ROWS, job.seed)], job.seed)
                 job.progress((number + 1) / (len(views) + 1))
-            chosen = self._choose(candidates, seen, _FIXED_US + latency_us(narrowing), job.seed)
+            spent_us = FIXED_US + _JOINING * _LAYER_US + latency_us(narrowing)
+            chosen = self._choose(candidates, seen, rows, spent_us, job.seed)
             return _assemble(narrowing, chosen, seen, rows)
 
     def _choose(
-        self, candidates: Sequence[Candidate], seen: dict[View, Seen], spent_us: float, seed: int
+        self, candidates: Sequence[Candidate], seen: dict[View, Seen], rows: Rows, spent_us: float, seed: int
     ) -> dict[Candidate, Layer]:
         """The best that fit the budget, fitted to all rows. Weights fitted to so few rows do no better than a mean."""
         chosen: dict[Candidate, Layer] = {}
-        metrics, least_us = cache(lambda view, depth: Metrics(seen[view], depth, seed)), math.inf
+        metrics, least_us, last_resort = cache(lambda view, depth: Metrics(seen[view], depth, seed)), math.inf, {}
         for candidate in sorted(candidates, key=lambda candidate: candidate.loss):
-            view, before_us = candidate.view, spent_us
-            if all(other.view is not view for other in chosen):
-                before_us += latency_us(seen[view].layer) + _WEIGHT_US * _COMPONENTS * len(seen[view].rounding)
+            own, before_us = seen[candidate.view], spent_us + _LAYER_US + _WEIGHT_US * rows.class_count**2
+            if all(other.view is not candidate.view for other in chosen):
+                before_us += latency_us(own.layer) + _WEIGHT_US * (_COMPONENTS + 3) * len(own.rounding)
             if (after_us := before_us + candidate.least_us) <= self.latency_us:
-                layer = candidate.member(seen[view], metrics(view, candidate.depth), seed)
-                if (after_us := before_us + latency_us(layer)) <= self.latency_us:
-                    chosen[candidate], spent_us = layer, after_us
-            least_us = min(least_us, after_us)
-            if len(chosen) == self.members:
-                break
-        if not chosen:
+                layer = candidate.member(own, metrics(candidate.view, candidate.depth), seed)
+                after_us = before_us + latency_us(layer)
+            if after_us > self.latency_us:
+                least_us = min(least_us, after_us)
+            elif exportable(Chain(layers=[own.layer, layer]), candidate.scale, rows.values):
+                chosen[candidate], spent_us = layer, after_us
+                if len(chosen) == self.members:
+                    break
+            else:
+                last_resort = {candidate: layer}
+        if not chosen and not last_resort:
             raise InputError(
                 f"No model for this table fits a latency of {self.latency_us:g} µs. "
-                f"Allow at least {math.ceil(1.1 * least_us)}, or try --model lda."
+                f"Raise --latency-us to {math.ceil(1.1 * least_us)} or more."
             )
-        return chosen
+        return chosen or last_resort
+
+
+def member_names(graph: Layer) -> list[str]:
+    """What `auto` chose, the best first. Any other model has none."""
+    return [name for part in graph.modules() if isinstance(part, Ensemble) for name in part.names.splitlines()]
 
 
 def latency_us(layer: Layer) -> float:
@@ -114,13 +125,15 @@ def latency_us(layer: Layer) -> float:
     return _LAYER_US * leaves + _WEIGHT_US * sum(tensor.numel() for tensor in layer.buffers())
 
 
-def _narrow(rows: Rows, job: Job) -> tuple[Layer, Rows]:
-    """Neighbouring bands averaged, where there are many."""
-    if len(rows.axis) <= _MOST_COLUMNS:
-        return Chain(layers=[]), rows
-    level = min(math.ceil(math.log2(len(rows.axis) / _MOST_COLUMNS)), 6)
-    layer, axis = Dwt(wavelet="db1", level=level).fit(rows, job)
-    return layer, replace(rows, values=apply(layer, rows.values), axis=axis)
+def _narrow(rows: Rows, job: Job) -> tuple[Layer, Rows, Array]:
+    """A layer that centres the rows and, where bands are many, averages neighbours. Also the centre after that."""
+    axis, centre = rows.axis, rows.values.mean(axis=0)
+    layer: Layer = Scale(gain=np.ones(len(axis)), offset=-centre)
+    if len(axis) > _MOST_COLUMNS:
+        level = min(math.ceil(math.log2(len(axis) / _MOST_COLUMNS)), 6)
+        wavelet, axis = Dwt(wavelet="db1", level=level).fit(replace(rows, values=0 * centre[None]), job)
+        layer, centre = Chain(layers=[layer, wavelet]), apply(wavelet, centre[None])[0]
+    return layer, replace(rows, values=apply(layer, rows.values), axis=axis), centre
 
 
 def _try(view: View, seen: Seen, seed: int) -> list[Candidate]:
@@ -129,7 +142,7 @@ def _try(view: View, seen: Seen, seed: int) -> list[Candidate]:
     for depth, kinds in (_WHOLE if seen.parts == 1 else _WINDOWED).items():
         metrics = [Metrics(seen[~held_out], depth, seed) for held_out in folds]
         for member in kinds:
-            if member is members.margin and rows.class_count > _MOST_MARGIN_CLASSES:
+            if member in _SVMS and rows.class_count > _MOST_SVM_CLASSES:
                 continue
             scores, least_us = np.zeros((len(rows), rows.class_count)), 0.0
             for held_out, own in zip(folds, metrics, strict=True):
@@ -153,7 +166,8 @@ def _judge(scores: Array, truth: Array) -> tuple[float, Array, float]:
         for _ in range(4):  # damped Newton steps, with a penalty worth two rows
             shares = softmax(scale * scores + bias)
             bias -= (weights @ (shares - members) + 2 * bias) / (2 * weights @ (shares * (1 - shares)) + 2)
-    return scale, bias, log_loss(scale * scores + bias, truth)
+    logits = scale * scores + bias
+    return scale, bias, log_loss(fit_scale(logits, truth) * logits, truth)
 
 
 def _assemble(narrowing: Layer, chosen: dict[Candidate, Layer], seen: dict[View, Seen], rows: Rows) -> Learnt:

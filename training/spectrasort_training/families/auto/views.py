@@ -2,17 +2,14 @@
 
 from __future__ import annotations
 
-import copy
 from dataclasses import dataclass, replace
 
 import numpy as np
-import torch
 from torch import Tensor
 
 from spectrasort.spectra.spectra import Array
-from spectrasort_training.families.tuned import affine
-from spectrasort_training.layers import Chain, Layer
-from spectrasort_training.rows import Job, Rows, apply, principal_axes
+from spectrasort_training.layers import Chain, Dense, Layer
+from spectrasort_training.rows import Job, Rows, apply, principal_axes, rounding_errors
 from spectrasort_training.steps.filters import SavitzkyGolay
 
 _COMPONENTS, _WINDOW_COMPONENTS, _SIZE_COMPONENTS = 80, 32, 8
@@ -47,8 +44,9 @@ class View:
         start, stop = self.spans[0]
         return (stop - start) * bands >= (1 if self is RAW else 12 if self.derivative or self.baseline else 6)
 
-    def fit(self, rows: Rows) -> Seen:
-        bands, centre = len(rows.axis), rows.values.mean(axis=0).astype(np.float32).astype(float)
+    def fit(self, rows: Rows, centre: Array) -> Seen:
+        """`rows` have had `centre` taken from them, so that float32 keeps their small differences."""
+        bands, spectra = len(rows.axis), rows.values + centre
         matrix = np.eye(bands)
         if self.derivative:
             step = SavitzkyGolay(window=_FILTER_WINDOW[self.derivative], derivative=self.derivative)
@@ -56,9 +54,9 @@ class View:
         parts = [matrix[:, int(start * bands) : int(stop * bands)] for start, stop in self.spans]
         most = _COMPONENTS if len(parts) == 1 else _WINDOW_COMPONENTS
         width = min(most, max(len(rows) // 2, 1), *(part.shape[1] for part in parts))
-        weights, offsets = zip(*(self._project(rows.values, part, width) for part in parts), strict=True)
+        weights, offsets = zip(*(self._project(spectra, part, width) for part in parts), strict=True)
         weight = np.hstack(weights)
-        layers = [affine(centre, weight, 0 if self.baseline is None else centre @ weight)]
+        layers: list[Layer] = [Dense(weight=weight.T, bias=(self.baseline is not None) * centre @ weight)]
         if self.baseline is not None:
             layers.append(DivideBySize(offset=np.stack(offsets)))
         return Seen.through(layers, rows, len(parts))
@@ -107,9 +105,8 @@ class Seen:
 
     @staticmethod
     def through(layers: list[Layer], rows: Rows, parts: int) -> Seen:
-        layer, few = Chain(layers=layers), rows.values[:: 1 + len(rows) // 64].astype(np.float32)
-        exact = copy.deepcopy(layer).double()(torch.tensor(few).double()).numpy()
-        rounding = np.sqrt(np.mean((apply(layer, few) - exact) ** 2, axis=0))
+        layer = Chain(layers=layers)
+        rounding = np.sqrt(np.mean(rounding_errors(layer, rows.values) ** 2, axis=0))
         scores = replace(rows, values=apply(layer, rows.values), axis=np.arange(len(rounding), dtype=float))
         return Seen(layer, scores, parts, rounding)
 
