@@ -13,13 +13,13 @@ import sys
 import tempfile
 import time
 from collections import Counter, defaultdict
-from contextlib import closing, suppress
+from contextlib import suppress
 from functools import partial
 from pathlib import Path
 
 import numpy as np
 
-from spectrasort.journal.database import open_for_reading
+from spectrasort.journal.database import reading
 from spectrasort.simulation.cocoons import simulated_cocoons
 from spectrasort.simulation.rig import Conditions
 
@@ -103,10 +103,10 @@ def injure(line, count):
 
 def on_anothers_spectrum(line, fates):
     """Items that were sent somewhere on a spectrum that is not their own."""
-    with closing(open_for_reading(line.config.state)) as journal:
+    with reading(line.config.state) as journal:
         stored = dict(map(tuple, journal.execute("SELECT item, spectrum FROM spectra")))
     sent = [fate for fate in fates if fate.record and fate.record["verdict"] == "ok" and fate.record["id"] in stored]
-    own = [line.fed.values[fate.passage.item % len(line.fed)] for fate in sent]
+    own = [line.fed.values[fate.row] for fate in sent]
     seen = [np.frombuffer(stored[fate.record["id"]], "<f4") for fate in sent]
     return int((~np.isclose(own, seen, rtol=1e-4).all(axis=1)).sum()), len(sent)
 

@@ -10,12 +10,11 @@ import sys
 import tempfile
 import threading
 import time
-from contextlib import closing
 from pathlib import Path
 
 from held_out import model_and_spectra, table_arguments
 from spectrasort.cli.simulate import sort_with_display
-from spectrasort.journal.database import open_for_reading
+from spectrasort.journal.database import reading
 from spectrasort.line.config import Simulation
 from spectrasort.simulation.judge import percentiles
 
@@ -25,7 +24,7 @@ RATE = 100
 def service(model, spectra, items):
     with tempfile.TemporaryDirectory() as folder:
         sort_with_display(model, spectra, Simulation(rate=RATE, items=items), state=Path(folder))
-        with closing(open_for_reading(Path(folder))) as journal:
+        with reading(Path(folder)) as journal:
             return [late for (late,) in journal.execute("SELECT valve_late_us FROM items WHERE valve_late_us NOT NULL")]
 
 

@@ -6,6 +6,7 @@ import pytest
 from hypothesis import HealthCheck, settings
 
 from helpers import write_table
+from running import RunningLine
 from spectrasort import load_model
 from spectrasort.cli import main
 from spectrasort.simulation.cocoons import simulated_cocoons
@@ -58,3 +59,20 @@ def cli(capfd, monkeypatch):
         return Result(status, *capfd.readouterr())
 
     return run
+
+
+@pytest.fixture
+def start(model_file, cocoons, tmp_path):
+    """Starts the real service on a simulated line."""
+    lines = []
+
+    def started(machine="belt", *, referenced=True, spectra=cocoons, **changes):
+        lines.append(line := RunningLine(model_file, spectra, tmp_path, machine, **changes))
+        line.start()
+        if referenced:
+            line.take_references()
+        return line
+
+    yield started
+    for line in lines:
+        line.close()

@@ -35,6 +35,7 @@ class RunningLine:
         config = standard_config(model_file, self.model.classes, folder / "state", simulation, machine)
         config, self.rig, self.fed = self._resources.enter_context(assembled(config, self.model, spectra))
         content = merged(config.model_dump(mode="json", exclude_none=True), changes)
+        content = {key: value for key, value in content.items() if value is not None}
         self.file, self.process = folder / "line.toml", None
         self.file.write_text(tomlkit.dumps(content))
         self.config = load_config(self.file)
@@ -71,11 +72,11 @@ class RunningLine:
         self._log_file.seek(0)
         return self._log_file.read()
 
-    def ask(self, command):
-        return ask(self.config.state, command, 60)
+    def ask(self, command, **arguments):
+        return ask(self.config.state, command, 120, **arguments)
 
     def take_references(self):
-        eventually(lambda: self.ask("status")["state"] == "needs references")
+        eventually(lambda: self.ask("status")["needs"])
         self.ask("dark")
         self.ask("white")
 
@@ -112,6 +113,6 @@ class RunningLine:
         return [
             fate
             for fate in self.fates()
-            for decision in [own[fate.passage.item % len(own)]]
+            for decision in [own[fate.row]]
             if fate.bin in self.config.lanes and (decision.label, decision.verdict) != (fate.bin, "ok")
         ]

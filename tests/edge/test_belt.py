@@ -7,7 +7,7 @@ from dataclasses import dataclass
 
 import numpy as np
 import pytest
-from hypothesis import assume, given
+from hypothesis import given, reject
 from hypothesis import strategies as st
 
 from spectrasort import Decision, Verdict
@@ -104,8 +104,8 @@ class Line:
             if lost:
                 lost_at = lost_at or time
                 continue
-            if lost_at:  # only the next edge shows a loss, so it has to come before the item nears a valve
-                assume(self.where(time) - self.where(lost_at) < 35)
+            if lost_at and self.where(time) - self.where(lost_at) > 35:
+                reject()  # only the next edge shows a loss, so it has to come before the item nears a valve
             self._plan(time, self.tracker.edge, time, blocked, bool(lost_at))
             lost_at = None
 

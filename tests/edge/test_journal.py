@@ -1,5 +1,6 @@
 import sqlite3
 import tempfile
+import time
 from contextlib import closing
 from pathlib import Path
 
@@ -10,6 +11,8 @@ from hypothesis import strategies as st
 from spectrasort import InputError, Verdict
 from spectrasort.files import shipped
 from spectrasort.journal import writer
+from spectrasort.journal.database import changing
+from spectrasort.journal.labels import attach
 from spectrasort.journal.writer import Journal
 from spectrasort.line.config import JournalSettings, load_config
 from spectrasort.line.messages import Routed
@@ -21,7 +24,7 @@ def journal(state, **changes):
 
 
 def routed(number):
-    return Routed(number, 0, 1, "fallback", Verdict.LATE, None, None, None, None)
+    return Routed(number, time.monotonic_ns(), 1, "fallback", Verdict.LATE, None, None, None, None)
 
 
 def column(state, query):
@@ -54,19 +57,40 @@ def test_what_a_full_disk_cannot_hold_back_becomes_a_counted_gap(tmp_path, monke
         opened._database.execute("PRAGMA max_page_count = 1")
         for number in range(1, 501):
             opened.item(routed(number))
-        opened._write()
+        opened.write()
         assert "disk is full" in opened.trouble
         opened._database.execute("PRAGMA max_page_count = 10000")
     assert accounted(tmp_path) == list(range(1, 501))
     assert column(tmp_path, "SELECT reason FROM gaps") == ["the disk was full"]
 
 
-def test_the_oldest_spectra_make_room_and_their_items_stay(tmp_path):
-    with journal(tmp_path, journal=JournalSettings(spectra_mb=0.01)) as opened:
-        for number in range(1, 31):
+def fill(state, numbers, **settings):
+    with journal(state, journal=JournalSettings(most_mb=1, **settings)) as opened:
+        with changing(state) as database:
+            attach(database, {7: "male"}, "capture")
+        for number in numbers:
             opened.item(routed(number))
-            opened.spectrum(number, bytes(1000))
-    assert (column(tmp_path, "SELECT item FROM spectra"), len(accounted(tmp_path))) == (list(range(21, 31)), 30)
+            opened.spectrum(number, bytes(400))
+            if number % 1000 == 0:
+                opened.write()
+        return opened.trouble
+
+
+def test_the_size_cap_drops_old_spectra_first_and_never_a_labelled_item(tmp_path):
+    assert fill(tmp_path, range(1, 5001)) is None
+    spectra = column(tmp_path, "SELECT item FROM spectra")
+    assert (spectra, accounted(tmp_path)) == ([7, *range(spectra[1], 5001)], list(range(1, 5001)))
+    assert fill(tmp_path, range(1, 30_001)) is None
+    assert (tmp_path / "journal.sqlite").stat().st_size < 1.7e6  # its cap and one batch
+    assert column(tmp_path, "SELECT min(item), max(item), min(id) FROM spectra JOIN items ON id = item") == [
+        (7, 35_000, 7)
+    ]
+    assert set(accounted(tmp_path)) == set(range(1, 35_001))
+
+
+def test_items_held_for_a_late_label_stay_even_over_the_cap_and_an_alarm_says_so(tmp_path):
+    assert "hold_days" in fill(tmp_path, range(1, 5001), hold_days=7)
+    assert column(tmp_path, "SELECT count(*) FROM spectra") == [5000]
 
 
 def test_a_newer_or_foreign_file_is_refused_and_kept(tmp_path):

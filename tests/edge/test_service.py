@@ -14,29 +14,12 @@ import numpy as np
 import pytest
 
 from helpers import eventually
-from running import RunningLine
 from spectrasort import InputError, Spectra
 from spectrasort.errors import SpectrasortError
 from spectrasort.line.control import NotRunning
 from spectrasort.simulation.rig import Conditions
 
 INTERLOCK = {"gpio": {"interlocks": {"air": {"pin": 9}}}}
-
-
-@pytest.fixture
-def start(model_file, cocoons, tmp_path):
-    lines = []
-
-    def started(machine="belt", *, referenced=True, **changes):
-        lines.append(line := RunningLine(model_file, cocoons, tmp_path, machine, **changes))
-        line.start()
-        if referenced:
-            line.take_references()
-        return line
-
-    yield started
-    for line in lines:
-        line.close()
 
 
 def held_valve(start):
@@ -63,7 +46,7 @@ def test_items_land_where_predict_says_and_the_journal_explains_each(start, mode
     assert all(fate.record for fate in line.fates())
     for fate in (fate for fate in line.fates() if fate.record["verdict"] == "ok"):
         record, seen = fate.record, np.frombuffer(stored[fate.record["id"]], "<f4")
-        np.testing.assert_allclose(seen, line.fed.values[fate.passage.item], rtol=1e-5)
+        np.testing.assert_allclose(seen, line.fed.values[fate.row], rtol=1e-5)
         assert model.predict(Spectra(seen, model.wavelengths))[0].label == record["label"] == record["lane"]
         assert record["valve_late_us"] >= 0
         assert abs(record["time"] - time.time()) < 600
@@ -210,7 +193,7 @@ def test_the_control_socket_is_private_and_survives_nonsense(start, cli, monkeyp
     line = start()
     assert stat.S_IMODE((line.config.state / "control.sock").stat().st_mode) == 0o660
     monkeypatch.chdir(line.config.state)
-    for request in b"\xff\n", b'{"command": "_alone"}\n', b"[" * 5000:
+    for request in b"\xff\n", b'{"command": "_alone"}\n', b"[" * 5000 + b"\n", b'{"command": "capture"}\n':
         with socket.socket(socket.AF_UNIX) as client:
             client.connect("control.sock")
             client.sendall(request)
@@ -251,7 +234,7 @@ def test_doctor_measures_the_noise_that_items_really_have(start, cli, tmp_path):
     with closing(sqlite3.connect(line.config.state / "journal.sqlite")) as journal:
         stored = dict(journal.execute("SELECT item, spectrum FROM spectra"))
     judged = [fate for fate in line.fates() if fate.record["id"] in stored]
-    errors = [np.frombuffer(stored[fate.record["id"]], "<f4") - line.fed.values[fate.passage.item] for fate in judged]
+    errors = [np.frombuffer(stored[fate.record["id"]], "<f4") - line.fed.values[fate.row] for fate in judged]
     result = cli("doctor", line.file, "--noise", tmp_path / "noise.csv", "--json")
     assert {finding["check"]: finding["level"] for finding in json.loads(result.out)}["noise"] == "warn"
     measured = np.loadtxt(tmp_path / "noise.csv", delimiter=",", skiprows=1)

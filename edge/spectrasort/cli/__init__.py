@@ -1,7 +1,7 @@
 """The `spectrasort` command. A command's module is imported only when it is used."""
 
 import sys
-from importlib import import_module, metadata, util
+from importlib import import_module, util
 from typing import NamedTuple
 
 from spectrasort.errors import InputError, SpectrasortError
@@ -32,6 +32,13 @@ COMMANDS = {
     "reference": Command("spectrasort.cli.operate", None, "Take the dark or the white on the running line"),
     "pause": Command("spectrasort.cli.operate", None, "Stop the running line's feeder"),
     "resume": Command("spectrasort.cli.operate", None, "Clear alarms and start the feeder again"),
+    "lot": Command("spectrasort.cli.operate", None, "Begin or end a lot"),
+    "shadow": Command("spectrasort.cli.operate", None, "Decide and record, and eject nothing"),
+    "capture": Command("spectrasort.cli.capture", None, "Record the next items on the running line as labelled"),
+    "step": Command("spectrasort.cli.capture", None, "Sort one item, and give its number"),
+    "check": Command("spectrasort.cli.capture", None, "Measure a check sample against its control limits"),
+    "model": Command("spectrasort.cli.models", None, "List, add, adapt, activate or roll back the line's models"),
+    "journal": Command("spectrasort.cli.journal", None, "Explain, export, label, evaluate or replay the line's items"),
 }
 _EXTRAS = {
     "train": ("torch", "onnxscript", "sklearn", "pywt", "matplotlib"),
@@ -69,6 +76,8 @@ def _dispatch(name: str = "", *arguments: str) -> None:
     if name in ("--help", "-h"):
         print(_usage())
     elif name == "--version":
+        from importlib import metadata
+
         print(metadata.version("spectrasort"))
     elif name not in COMMANDS:
         raise InputError(f"There is no command {name}.\n\n{_usage()}" if name else _usage())

@@ -1,5 +1,6 @@
 """Results for people. Users' text is never read as markup."""
 
+import time
 from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
@@ -23,6 +24,10 @@ def table(header: Sequence[str], rows: Iterable[Sequence[object]]) -> Table:
 
 def facts(pairs: Mapping[str, object]) -> Table:
     return table(["", ""], pairs.items())
+
+
+def clock_time(unix_s: float | None) -> str:
+    return "" if unix_s is None else time.strftime("%Y-%m-%d %H:%M:%S", time.localtime(unix_s))
 
 
 def counts(numbers: Mapping[str, int]) -> str:

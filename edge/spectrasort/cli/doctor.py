@@ -33,14 +33,15 @@ def doctor(
     """Check a line that is not running. The exit status is 1 if a check fails."""
     config, findings, say = load_config(config_file), [], (err if as_json else out).print
     if noise:
-        check_output(noise, config_file, config.model)
+        check_output(noise, config_file, *filter(None, [config.model]))
     with ExitStack() as resources:
         for number in signal.SIGTERM, signal.SIGHUP:  # a dropped SSH connection must not leave a valve on
             resources.callback(signal.signal, number, signal.signal(number, lambda *_: sys.exit(1)))
         if config.needs_rig:
             from spectrasort.simulation.session import assembled, spectra_for
 
-            config = resources.enter_context(assembled(config, load_model(config.model), spectra_for(config)))[0]
+            model = load_model(config.model) if config.model else None
+            config = resources.enter_context(assembled(config, model, spectra_for(config)))[0]
         line = Doctor(config, config_file, resources)
         for finding in line.examine():
             findings.append(finding)

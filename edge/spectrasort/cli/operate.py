@@ -1,23 +1,21 @@
 """The commands that talk to the running service."""
 
 from enum import Enum
-from pathlib import Path
 from typing import Annotated
 
 from typer import Argument
 
 from spectrasort.cli.display import facts, out, status_table
+from spectrasort.cli.lines import Line, ask, state_of, subcommands
 from spectrasort.cli.options import AsJson, print_json
-from spectrasort.errors import InputError, some
-from spectrasort.line.config import STATE_ROOT, load_config
-from spectrasort.line.control import ask
+from spectrasort.line import control
 
-Line = Annotated[
-    str | None,
-    Argument(
-        metavar="[LINE]", help="A config file, a state folder or an installed line's name. Default: the only one."
-    ),
-]
+lot = subcommands("Begin or end a lot. An item is known by its lot, lane and position.")
+
+
+class Switch(str, Enum):
+    ON = "on"
+    OFF = "off"
 
 
 class Kind(str, Enum):
@@ -27,7 +25,7 @@ class Kind(str, Enum):
 
 def status(line: Line = None, as_json: AsJson = False) -> None:
     """Show the running line's state, counts and alarms."""
-    answer = ask(_state_of(line), "status")
+    answer = control.ask(state_of(line), "status")
     if as_json:
         print_json(answer)
         return
@@ -36,7 +34,8 @@ def status(line: Line = None, as_json: AsJson = False) -> None:
     ]
     about = {
         "line": answer["name"] + ("" if answer["realtime"] else ", without real-time priority"),
-        "model": f"{answer['model']} as {answer['variant']}",
+        "model": f"{answer['model']} as {answer['variant']}, for {answer['product']}" if answer["model"] else "none",
+        "lot": answer["lot"] or "none",
         "instrument": answer["instrument"] or "none",
         "references": ", ".join(ages) or "none",
     }
@@ -50,7 +49,7 @@ def reference(
 
     Without a shutter or lamp pin, block the light yourself for the dark.
     """
-    answer = ask(_state_of(line), kind.value, timeout_s=None)
+    answer = ask(line, kind.value)
     if as_json:
         print_json(answer)
     else:
@@ -60,24 +59,29 @@ def reference(
 
 def pause(line: Line = None) -> None:
     """Stop the feeder until `resume`, even across a restart. Items in flight are still sorted."""
-    ask(_state_of(line), "pause")
+    ask(line, "pause")
     out.print("Paused.")
 
 
 def resume(line: Line = None) -> None:
     """Clear the alarms that stopped the line, and start the feeder again."""
-    ask(_state_of(line), "resume")
+    ask(line, "resume")
     out.print("Resumed.")
 
 
-def _state_of(line: str | None) -> Path:
-    if line and Path(line).is_file():
-        return load_config(Path(line)).state
-    if line and (Path(line) / "control.sock").exists():
-        return Path(line)
-    installed = {path.name: path for path in sorted(STATE_ROOT.glob("*"))}
-    if line in installed or (line is None and len(installed) == 1):
-        return installed[line or next(iter(installed))]
-    raise InputError(
-        f"Name the line by its config file, or one that is installed: {some(list(installed)) or 'none is'}."
-    )
+def shadow(switch: Annotated[Switch, Argument(metavar="on|off")], line: Line = None) -> None:
+    """In shadow the line decides and records, and ejects nothing, even after a restart."""
+    ask(line, "shadow", on=switch is Switch.ON)
+    out.print("In shadow: no valve fires." if switch is Switch.ON else "Valves fire again.")
+
+
+@lot.command()
+def begin(name: str, line: Line = None) -> None:
+    """Begin a lot with the next item, ending the one before."""
+    out.print(f"Lot {ask(line, 'begin_lot', name=name)['lot']} has begun.")
+
+
+@lot.command()
+def end(line: Line = None) -> None:
+    """End the lot. `spectrasort journal report` gives its report."""
+    out.print(f"Lot {ask(line, 'end_lot')['ended']} has ended.")

@@ -24,6 +24,7 @@ def run(config_file: ConfigFile) -> None:
         from spectrasort.cli.display import show_simulation
         from spectrasort.simulation.session import simulate, spectra_for
 
-        show_simulation(simulate(config, spectra_for(config), config_file))
+        if report := simulate(config, spectra_for(config), config_file):
+            show_simulation(report)
     else:
         run_service(config, config_file)

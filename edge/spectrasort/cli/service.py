@@ -1,16 +1,15 @@
 import os
 from typing import Annotated
 
-from typer import Option, Typer
+from typer import Option
 
+from spectrasort.cli.lines import subcommands
 from spectrasort.cli.options import ConfigFile
 from spectrasort.devices.gpio import switch_off
 from spectrasort.errors import InputError
 from spectrasort.line.config import load_config
 
-service = Typer(
-    help="Install the systemd service.", add_completion=False, pretty_exceptions_enable=False, rich_markup_mode=None
-)
+service = subcommands("Install the systemd service.")
 
 
 @service.command()

@@ -5,7 +5,7 @@ import resource
 import time
 from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import ExitStack, closing, contextmanager
+from contextlib import ExitStack, closing, contextmanager, suppress
 from pathlib import Path
 from typing import Literal, NamedTuple
 
@@ -21,7 +21,8 @@ from spectrasort.line.exposures import time_needed_ms
 from spectrasort.line.messages import Opened
 from spectrasort.line.realtime import ACTUATION_PRIORITY, drop_priority, raise_priority
 from spectrasort.line.references import Referee, References
-from spectrasort.line.setups import model_and_lanes, referee_for
+from spectrasort.line.setups import fit, referee_for
+from spectrasort.line.shelf import Shelf, file_of
 from spectrasort.line.state import AlreadyRunning, claim_state
 from spectrasort.model.file import Model
 from spectrasort.spectra.spectra import Array
@@ -47,6 +48,7 @@ class Doctor:
     def __init__(self, config: Config, source: object, resources: ExitStack) -> None:
         self.config, self._source, self._resources, self._idle = config, source, resources, False
         self.model: Model | None = None
+        self._collects = False
         self.pins: Pins | None = None
         self.device: Spectrometer | None = None
         self.referee: Referee | None = None
@@ -83,8 +85,16 @@ class Doctor:
         return "ok", needed + (", and the belt gives it that and each valve its time." if self.config.belt else ".")
 
     def _model(self) -> _Outcome:
-        self.model, lanes = model_and_lanes(self.config, self._source)
-        return "ok", f"{self.model.id}: " + ", ".join(f"{name} goes to {lane}" for name, lane in lanes.items()) + "."
+        """The one that the service would start with."""
+        config = self.config
+        sorter = fit(config, config.model, self._source)
+        with suppress(PermissionError):
+            if (active := Shelf.load(config.state).starting_with(sorter.model).active) and active != sorter.id:
+                sorter = fit(config, file_of(config.state, active), self._source)
+        self.model, self._collects = sorter.model, sorter.model is None
+        if self._collects:
+            return "ok", "There is none, so the line will collect spectra."
+        return "ok", f"{sorter.id}: " + ", ".join(f"{name} goes to {lane}" for name, lane in sorter.lanes.items()) + "."
 
     def _real_time(self) -> _Outcome:
         with ThreadPoolExecutor(1) as thread:
@@ -166,12 +176,12 @@ class Doctor:
         return "ok", f"It is at {found:g} °C."
 
     def _range(self) -> _Outcome | None:
-        if not (self.model and self.device):
+        if not ((self.model or self._collects) and self.device):
             return None
         instrument = self.device.instrument
         opened = Opened(instrument.name, instrument.wavelengths, instrument.full_scale)
         self.referee = referee_for(self.config, self.model, opened)
-        return "ok", f"The model's {len(self.model.wavelengths)} bands are read from {len(self.referee.used)} pixels."
+        return "ok", f"The instrument covers it, with {len(self.referee.used)} pixels."
 
     def _decision(self) -> _Outcome | None:
         if not self.model:

@@ -11,7 +11,7 @@ import spectrasort
 from spectrasort.errors import InputError, SpectrasortError
 from spectrasort.files import shipped, write_bytes
 from spectrasort.line.config import Config, load_config
-from spectrasort.line.setups import fitting_model
+from spectrasort.line.setups import check_config
 from spectrasort.schema import read_toml
 
 ETC = Path("/etc")
@@ -65,7 +65,7 @@ class Run:
 def plan(config_file: Path, *, start: bool) -> list[Write | Run]:
     """Files that are already right are left out, and a service whose files have not changed is not restarted."""
     config = load_config(config_file)
-    fitting_model(config, config_file)
+    check_config(config, config_file)
     _check_state(config)
     users, rules = ETC / "sysusers.d" / f"{USER}.conf", ETC / "udev/rules.d" / _RULES
     units, unit = ETC / "systemd/system", f"spectrasort@{config.name}.service"
@@ -118,7 +118,7 @@ def _check_state(config: Config) -> None:
 def _copies(config: Config, config_file: Path) -> Iterator[Write]:
     """The service sees no home folder, so the config and what it names go to /etc."""
     document, folder = read_toml(config_file), ETC / "spectrasort"
-    named = [(document, "model", config.model, ".model")]
+    named = [(document, "model", config.model, ".model")] if config.model else []
     if config.simulation and (data := config.simulation.data):
         named.append((document["simulation"], "data", data, "".join(data.suffixes)))
     for section, key, source, suffix in named:

@@ -9,14 +9,21 @@ from collections.abc import Iterable, Iterator, Mapping
 from itertools import groupby
 from typing import Any
 
+from spectrasort.errors import SpectrasortError
 from spectrasort.journal.database import open_for_writing
+from spectrasort.journal.room import make_room
 from spectrasort.line.config import Config
 from spectrasort.line.messages import Routed, Setup
 from spectrasort.line.references import References
+from spectrasort.spectra.scale import Scale
 
 BATCH_S = 0.5
 _MOST_WAITING = 20_000  # items, while the disk refuses them; older ones become a gap
 _MOST_SPECTRA_WAITING = 2_000
+
+_OVERFULL = (
+    "The journal is over journal.most_mb, and all that is in it is labelled or held. Raise it, or lower hold_days."
+)
 
 _Row = tuple[Any, ...]
 
@@ -28,20 +35,28 @@ class Journal:
         self._config, self._started = config, time.time()
         self._database: sqlite3.Connection | None = None
         self._run = self._base = 0
-        self._lock, self._closing = threading.Lock(), threading.Event()
+        self._lock, self._writing, self._closing = threading.Lock(), threading.Lock(), threading.Event()
         self._items, self._spectra = deque[_Row](), deque[_Row](maxlen=_MOST_SPECTRA_WAITING)
         self._events, self._setups, self._gaps = deque[_Row](maxlen=1000), deque[_Row](maxlen=100), deque[_Row]()
         # Items are routed out of order. All before `_next` are accounted for, and so are those in `_ahead`.
         self._next, self._ahead = 1, set[int]()
         self.trouble: str | None = None
-        self._write()
+        self._overfull = False
+        self.open_lot: str | None = None
+        """The lot that the last run left unfinished."""
+        self.write()
         self._thread = threading.Thread(target=self._keep_writing, name="journal", daemon=True)
         self._thread.start()
 
     def item(self, routed: Routed) -> None:
         label, probability, _, novelty = routed.decision or (None,) * 4
         unix_s = time.time() - (time.monotonic_ns() - routed.detected_ns) / 1e9
-        decided = (routed.lane, str(routed.verdict), label, probability, novelty)
+        decided = (
+            routed.lane,
+            routed.mode,
+            str(routed.verdict),
+            *((label, probability, novelty) if label else (None,) * 3),
+        )
         timings = (*(routed.exposure_ns or (None, None)), routed.decision_us, routed.valve_late_us)
         with self._lock:
             self._items.append((routed.item, routed.setup, unix_s, routed.detected_ns, *decided, *timings))
@@ -62,10 +77,19 @@ class Journal:
         with self._lock:
             self._spectra.append((item, spectrum))
 
-    def setup(self, setup: Setup, model: str, lanes: Mapping[str, str], references: References) -> None:
+    def setup(
+        self, setup: Setup, model: str | None, lanes: Mapping[str, str], scale: Scale, references: References
+    ) -> None:
         row = (setup.number, time.time(), model, setup.variant, setup.instrument, json.dumps(lanes))
         with self._lock:
-            self._setups.append((*row, references.model_dump_json()))
+            self._setups.append((*row, scale.model_dump_json(), references.model_dump_json()))
+
+    def id_of(self, item: int) -> int:
+        """Writes what is waiting first, so that the item can be looked up."""
+        self.write()
+        if self._database is None:
+            raise SpectrasortError(self.trouble)
+        return self._base + item
 
     def event(self, kind: str, detail: str) -> None:
         with self._lock:
@@ -74,15 +98,19 @@ class Journal:
     def close(self) -> None:
         self._closing.set()
         self._thread.join()
-        self._write(last=True)
+        self.write(last=True)
         if self._database:
             self._database.close()
 
     def _keep_writing(self) -> None:
         while not self._closing.wait(BATCH_S):
-            self._write()
+            self.write()
 
-    def _write(self, *, last: bool = False) -> None:
+    def write(self, *, last: bool = False) -> None:
+        with self._writing:
+            self._write(last)
+
+    def _write(self, last: bool) -> None:
         queues = self._items, self._spectra, self._setups, self._gaps, self._events
         with self._lock:
             batch = [list(queue) for queue in queues]
@@ -93,9 +121,10 @@ class Journal:
                 self._database = self._begin()
             with self._database as database:
                 self._insert(database, *batch)
+                roomy = make_room(database, self._config.journal) if any(batch) else not self._overfull
                 if last:
                     database.execute("UPDATE runs SET ended = ? WHERE id = ?", (time.time(), self._run))
-            self.trouble = None
+            self._overfull, self.trouble = not roomy, None if roomy else _OVERFULL
         except sqlite3.DatabaseError as error:
             self.trouble = f"The journal cannot be written ({error}). Sorting goes on; free some space on the disk."
             with self._lock:
@@ -108,16 +137,17 @@ class Journal:
     def _begin(self) -> sqlite3.Connection:
         database = open_for_writing(self._config.state)
         with database:
+            (self._base,) = database.execute(
+                "SELECT coalesce(max(id), 0) FROM (SELECT max(id) AS id FROM items UNION SELECT max(item) FROM spectra "
+                "UNION SELECT max(first + count - 1) FROM gaps UNION SELECT max(coalesce(last, first - 1)) FROM lots)"
+            ).fetchone()
             # How many items the last second before a power cut held cannot be known, so that gap has no count.
             database.execute(
-                "INSERT INTO gaps SELECT id, ?, NULL, NULL, 'the run was cut off' FROM runs "
+                "INSERT INTO gaps SELECT id, ?, ?, NULL, 'the run was cut off' FROM runs "
                 "WHERE ended IS NULL AND id = (SELECT max(id) FROM runs)",
-                (self._started,),
+                (self._started, self._base + 1),
             )
-            (self._base,) = database.execute(
-                "SELECT max(coalesce((SELECT max(id) FROM items), 0), coalesce((SELECT max(item) FROM spectra), 0), "
-                "coalesce((SELECT max(first + count - 1) FROM gaps), 0))"
-            ).fetchone()
+            (self.open_lot,) = database.execute("SELECT max(name) FROM lots WHERE ended IS NULL").fetchone()
             row = (self._started, self._config.model_dump_json())
             self._run = database.execute("INSERT INTO runs VALUES (NULL, ?, NULL, ?)", row).lastrowid or 0
         return database
@@ -125,15 +155,11 @@ class Journal:
     def _insert(self, database: sqlite3.Connection, *batch: list[_Row]) -> None:
         items, spectra, setups, gaps, events = batch
         run, base = self._run, self._base
-        database.executemany(f"INSERT INTO items VALUES (? + {base}, {run}{', ?' * 12})", items)
+        database.executemany(f"INSERT INTO items VALUES (? + {base}, {run}{', ?' * 13})", items)
         database.executemany(f"INSERT OR REPLACE INTO spectra VALUES (? + {base}, ?)", spectra)
-        database.executemany(f"INSERT INTO setups VALUES ({run}{', ?' * 7})", setups)
+        database.executemany(f"INSERT INTO setups VALUES ({run}{', ?' * 8})", setups)
         database.executemany(f"INSERT INTO gaps VALUES ({run}, ?, ? + {base}, ?, ?)", gaps)
         database.executemany(f"INSERT INTO events VALUES ({run}, ?, ?, ?)", events)
-        if spectra:
-            newest, spectrum = spectra[-1]
-            kept = int(self._config.journal.spectra_mb * 1e6 / len(spectrum))
-            database.execute("DELETE FROM spectra WHERE item <= ?", (base + newest - kept,))
 
 
 def _gaps(numbers: Iterable[int], reason: str) -> Iterator[_Row]:

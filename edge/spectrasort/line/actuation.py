@@ -105,14 +105,15 @@ class Actuation:
             tracker.halt(now, _GRACE_NS)
         routing = orders.routing if sorting else None
         recorded = now - vitals.supervisor_beat < _SUPERVISOR_SILENCE_NS
-        ready = bool(routing and orders.feed and recorded and tracker.cleared)
+        wanted = orders.feed and (orders.until is None or tracker.upcoming < orders.until)
+        ready = bool(routing and wanted and recorded and tracker.cleared)
         faulted = orders.alarm or not recorded or bool(orders.routing and not sorting)
         tracker.orders(now, routing, ready)
         for pins, level, before in (self._ready_pins, ready, self._ready), (self._fault_pins, faulted, self._faulted):
             for name in pins if level != before else ():
                 self._pins.set(name, level)
         self._sorting, self._ready, self._faulted = sorting, ready, faulted
-        vitals.ready = ready
+        vitals.ready, vitals.drained = ready, not ready and tracker.drained(now)
 
     def _carry_out(self, commands: list[Command]) -> None:
         """Pins first; nothing else is urgent."""
@@ -131,7 +132,7 @@ class Actuation:
                 self._supervisor.send(command._replace(valve_late_us=(written - command.due_ns) / 1e3))
             elif type(command) is not Switch:
                 self._supervisor.send(command)
-        vitals.in_flight, vitals.beam_empty = tracker.in_flight, tracker.beam_empty
+        vitals.in_flight, vitals.beam_empty, vitals.upcoming = tracker.in_flight, tracker.beam_empty, tracker.upcoming
 
 
 def main(config: Config, vitals: Vitals, supervisor: Channel, inspection: Channel) -> None:

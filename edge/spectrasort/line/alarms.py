@@ -15,7 +15,8 @@ from spectrasort.spectra.signal import Signal
 from spectrasort.verdict import Verdict
 
 _FADE_S = 60.0
-_EVENTS = set(get_args(AlarmName)) - {"silent"}  # these say that something happened, so nothing says when it is over
+# These say that something happened, so nothing says when it is over.
+_EVENTS = set(get_args(AlarmName)) - {"silent", "drift", "check"}
 
 log = logging.getLogger(__name__)
 
@@ -77,7 +78,8 @@ class ShareWatch:
             yield Alarm("fallback-share", f"{share:.0%} {of_latest} fell back. `spectrasort status` gives the reasons.")
         for name, settings in self._config.lanes.items():
             least, most = settings.share
-            if not least <= (share := self._counts[name] / limits.window) <= most:
+            share = self._counts[name] / limits.window / max(1 - settings.audit, 1e-9)
+            if routed.mode == "sort" and not least <= min(share, 1) <= most:
                 yield Alarm("lane-share", f'"{name}" took {share:.0%} {of_latest}, outside {least:.0%} to {most:.0%}.')
 
 

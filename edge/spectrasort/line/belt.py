@@ -52,6 +52,7 @@ class BeltTracker(Tracker):
         longest_ms = max(lane.lag_ms + lane.pulse_ms for lane in config.lanes.values())
         self._transit_mm = self._last_valve_mm + belt.item_mm[1] + belt.speed_mm_s * longest_ms / 1000
         self._trusted_from_mm = self._transit_mm  # what passed the eye before the start was not seen
+        self._fed_until_mm = 0.0
         self._on_belt: dict[int, Item] = {}
         self._oldest = first_item
         self._before_beam: deque[tuple[Item, float, float]] = deque()
@@ -67,6 +68,9 @@ class BeltTracker(Tracker):
         newest = self._on_belt.get(self.next_item - 1)
         beyond = self._belt.eye_to_beam_mm + self._belt.beam_mm + self._belt.doubt_mm
         return super().beam_empty and not (newest and newest.tail_mm + beyond > self._odometer.travel(self._now))
+
+    def drained(self, now: int) -> bool:
+        return self._odometer.travel(now) > self._fed_until_mm and self.beam_empty and not self.in_flight
 
     def tick(self, time: int, after_loss: bool = False) -> None:
         assert self._encoder
@@ -132,6 +136,8 @@ class BeltTracker(Tracker):
 
     def _advance(self, now: int) -> None:
         self._now, travel, speed = now, self._odometer.travel(now), self._odometer.speed(now)
+        if self._feeding:
+            self._fed_until_mm = travel + self._belt.feeder_to_eye_mm
         for valve in self._valves.values():
             while valve.waiting and self._serve(valve.waiting[0], valve, now, travel, speed):
                 del valve.waiting[0]

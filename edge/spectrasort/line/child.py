@@ -16,7 +16,7 @@ from spectrasort.line.config import Config
 from spectrasort.line.messages import Failed
 from spectrasort.line.vitals import Vitals, attach_vitals
 
-_ONE_THREAD = {"OPENBLAS_NUM_THREADS": "1", "OMP_NUM_THREADS": "1"}
+ONE_THREAD = {"OPENBLAS_NUM_THREADS": "1", "OMP_NUM_THREADS": "1"}
 
 
 class Child:
@@ -34,7 +34,7 @@ class Child:
                 bufsize=0,
                 pass_fds=descriptors,
                 cwd="/",
-                env=os.environ | _ONE_THREAD,
+                env=os.environ | ONE_THREAD,
                 start_new_session=True,
             )
         self.channel, self.started_ns = Channel(ours), time.monotonic_ns()

@@ -37,7 +37,7 @@ class Children:
     def __init__(self, config: Config) -> None:
         self._config, self._descriptor = config, create_vitals()
         self.vitals = attach_vitals(self._descriptor)
-        self.vitals.next_item = 1
+        self.vitals.next_item = self.vitals.upcoming = 1
         # We keep both ends of the children's socket, so that either can be replaced alone.
         self._ends = dict(zip(("actuation", "inspection"), socket_pair(), strict=True))
         self._guard = Guard(config, self.vitals, SUPERVISOR_PATIENCE)

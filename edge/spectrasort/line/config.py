@@ -9,11 +9,22 @@ from pydantic import Field, NonNegativeFloat, PositiveFloat, PositiveInt, model_
 from spectrasort.devices.gpio import ENCODER, PHOTO_EYE
 from spectrasort.devices.settings import GpioSettings, Input, Pin, SpectrometerSettings
 from spectrasort.schema import Schema, read_toml, validate
+from spectrasort.spectra.signal import Signal
 
 STATE_ROOT = Path("/var/lib/spectrasort")
 Fraction = Annotated[float, Field(ge=0, le=1)]
 AlarmName = Literal[
-    "silent", "stuck", "overlong", "lost-edges", "encoder", "repeated", "fallback-share", "lane-share", "dim"
+    "silent",
+    "stuck",
+    "overlong",
+    "lost-edges",
+    "encoder",
+    "repeated",
+    "fallback-share",
+    "lane-share",
+    "dim",
+    "drift",
+    "check",
 ]
 
 
@@ -25,6 +36,7 @@ class Lane(Pin):
     lag_ms: Annotated[float, Field(ge=0, le=1000)] = 0.0
     pulse_ms: Annotated[float, Field(gt=0, le=2000)]
     share: tuple[Fraction, Fraction] = (0.0, 1.0)
+    audit: Fraction = 0.0
 
 
 class Fallback(Schema):
@@ -40,6 +52,7 @@ class Belt(Schema):
     """The speed or, with an encoder, the top speed."""
     mm_per_tick: PositiveFloat | None = None
     item_mm: tuple[PositiveFloat, PositiveFloat]
+    feeder_to_eye_mm: NonNegativeFloat = 300.0
     eye_to_beam_mm: NonNegativeFloat = 0.0
     beam_mm: NonNegativeFloat = 2.0
     jet_mm: NonNegativeFloat = 2.0
@@ -82,7 +95,15 @@ class AlarmSettings(Schema):
 
 
 class JournalSettings(Schema):
-    spectra_mb: PositiveFloat = 2000.0
+    most_mb: Annotated[float, Field(ge=1)] = 4000.0
+    hold_days: NonNegativeFloat = 0.0
+
+
+class Collecting(Schema):
+    """What to record while the line has no model."""
+
+    signal: Signal
+    range_nm: tuple[PositiveFloat, PositiveFloat]
 
 
 class Simulation(Schema):
@@ -100,7 +121,8 @@ class Simulation(Schema):
 
 class Config(Schema):
     name: Annotated[str, Field(pattern=r"^[A-Za-z0-9][A-Za-z0-9_-]{0,31}$")]
-    model: Path
+    model: Path | None = None
+    collecting: Collecting | None = None
     state_dir: Path | None = None
     spectrometer: SpectrometerSettings
     gpio: GpioSettings
@@ -155,6 +177,8 @@ class Config(Schema):
             for pin, names in users.items()
             if len(names) > 1
         ]
+        if not (self.model or self.collecting):
+            faults.append("model: missing. Name a model file or, to gather spectra for one, add [collecting].")
         if (self.belt is None) == (self.indexed is None):
             faults.append("a line is a belt or an indexed feeder. Give exactly one of [belt] and [indexed].")
         if bool(self.gpio.encoder) != bool(self.belt and self.belt.mm_per_tick):

@@ -2,19 +2,24 @@
 
 import json
 import os
+import pwd
 import socket
 import socketserver
+import struct
 import threading
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
+from io import BufferedIOBase
 from pathlib import Path
 from typing import Any
 
 from spectrasort.errors import InputError, SpectrasortError
 
-COMMANDS = ("status", "pause", "resume", "dark", "white")
+Call = Callable[[str, dict[str, Any], str], dict[str, Any]]
+LONGEST_REQUEST = 64 << 20
+"""It may hold a model, in base 64."""
 _NAME = "control.sock"
-_LONGEST_REQUEST, _MOST_CLIENTS, _IDLE_S = 4096, 32, 5
+_MOST_CLIENTS, _IDLE_S = 32, 5
 
 
 class NotRunning(SpectrasortError):
@@ -32,7 +37,7 @@ def _address(state: Path) -> Iterator[str]:
 
 
 @contextmanager
-def serve(state: Path, operator: object) -> Iterator[None]:
+def serve(state: Path, call: Call) -> Iterator[None]:
     seats = threading.BoundedSemaphore(_MOST_CLIENTS)
 
     class Handler(socketserver.StreamRequestHandler):
@@ -41,9 +46,7 @@ def serve(state: Path, operator: object) -> Iterator[None]:
         def handle(self) -> None:
             try:
                 with suppress(OSError):
-                    self.wfile.write(
-                        json.dumps(_answer(operator, self.rfile.readline(_LONGEST_REQUEST))).encode() + b"\n"
-                    )
+                    self.wfile.write(json.dumps(_answer(call, self.rfile, _user(self.request))).encode() + b"\n")
             finally:
                 seats.release()
 
@@ -65,25 +68,33 @@ def serve(state: Path, operator: object) -> Iterator[None]:
             server.shutdown()
 
 
-def _answer(operator: object, request: bytes) -> dict[str, Any]:
+def _user(connection: socket.socket) -> str:
+    _, uid, _ = struct.unpack("iII", connection.getsockopt(socket.SOL_SOCKET, socket.SO_PEERCRED, 12))
+    with suppress(KeyError):
+        return f"user {pwd.getpwuid(uid).pw_name}"
+    return f"user {uid}"
+
+
+def _answer(call: Call, stream: BufferedIOBase, by: str) -> dict[str, Any]:
     try:
-        command = json.loads(request)["command"]
+        request = json.loads(stream.readline(LONGEST_REQUEST))
+        command, arguments = str(request["command"]), dict(request.get("arguments", {}))
     except (ValueError, KeyError, TypeError, RecursionError):
-        command = None
+        return {"error": 'A request is one line, {"command": NAME, "arguments": {…}}.', "refused": True}
     try:
-        if command not in COMMANDS:
-            raise InputError(f'A request is {{"command": NAME}}, with one of {", ".join(COMMANDS)}.')
-        return {"result": getattr(operator, command)()}
+        return {"result": call(command, arguments, by)}
     except (SpectrasortError, OSError) as error:
         return {"error": str(error), "refused": isinstance(error, InputError)}
 
 
-def ask(state: Path, command: str, timeout_s: float | None = 10) -> dict[str, Any]:
+def ask(state: Path, command: str, timeout_s: float | None = 10, /, **arguments: object) -> dict[str, Any]:
+    if len(request := json.dumps({"command": command, "arguments": arguments}).encode()) >= LONGEST_REQUEST:
+        raise InputError(f"The line takes at most {LONGEST_REQUEST * 3 // 4 >> 20} MiB at a time.")
     try:
         with _address(state) as address, socket.socket(socket.AF_UNIX) as client:
             client.settimeout(timeout_s)
             client.connect(address)
-            client.sendall(json.dumps({"command": command}).encode() + b"\n")
+            client.sendall(request + b"\n")
             with client.makefile("rb") as stream:
                 answer = json.loads(stream.readline())
     except PermissionError:

@@ -26,6 +26,13 @@ class IndexedTracker(Tracker):
         self._drop_at: int | None = None  # set while the held item's valve is opening
         self._dropped = self._stuck = False
 
+    @property
+    def upcoming(self) -> int:
+        return self._held.number if self._held and not self._dropped else self.next_item
+
+    def drained(self, now: int) -> bool:
+        return self.upcoming < self.next_item or now > self._advanced_at + self._retry_ns
+
     def resume(self, now: int) -> None:
         """What is still in the beam may be the same item or the next, so it is looked at afresh."""
         if self._stuck and self._eye.sighting:

@@ -3,8 +3,10 @@
 import gc
 import os
 import select
+import sys
 import threading
 import time
+from concurrent.futures import Future, ThreadPoolExecutor
 from dataclasses import dataclass
 from functools import lru_cache
 
@@ -13,24 +15,26 @@ import numpy as np
 from spectrasort.devices.spectrometer import CLIPPED, Corrections, Instrument
 from spectrasort.line.channel import Channel
 from spectrasort.line.child import run_child
+from spectrasort.line.collector import Collector
 from spectrasort.line.config import Config
 from spectrasort.line.exposures import Frame, choose
 from spectrasort.line.guard import INSPECTION_PATIENCE, Guard
 from spectrasort.line.messages import Inspect, Inspected, Measure, Seen, Setup
 from spectrasort.line.reader import Reader
-from spectrasort.line.realtime import INSPECTION_PRIORITY, drop_priority, raise_priority
+from spectrasort.line.realtime import INSPECTION_PRIORITY, raise_priority
 from spectrasort.line.vitals import Vitals
 from spectrasort.model.classifier import Classifier
 from spectrasort.model.file import load_model
 from spectrasort.verdict import Verdict
 
 _KEPT_SETUPS = 4  # items in flight keep the one that they were detected with
+_TURN_S = 0.0002  # how long the loader may keep the interpreter from a thread that has a frame or an item
 
 
 @dataclass(frozen=True)
 class _Loaded:
     instrument: str
-    classifier: Classifier
+    classifier: Classifier | Collector
     corrections: Corrections
 
 
@@ -43,6 +47,9 @@ class Inspection:
         self._wanted: Setup | None = None
         self._held: Inspect | None = None
         self._load_model = lru_cache(2)(load_model)
+        # Loading takes seconds on a Pi, so it is done at ordinary priority while the setup before goes on sorting.
+        self._loader = ThreadPoolExecutor(1, "loader")
+        self._loading: tuple[int, Future[_Loaded]] | None = None
 
     def run(self) -> None:
         vitals, reader = self._vitals, self._reader
@@ -74,33 +81,35 @@ class Inspection:
             elif isinstance(order, Setup):
                 self._wanted = order
         self._supervisor.flush()
-        instrument, setup = self._reader.instrument, self._wanted
-        if instrument and setup and setup.instrument == instrument.name:
-            if setup.number not in self._setups:
-                drop_priority()  # loading takes seconds on a Pi, and must not starve the supervisor
-                self._load(setup, instrument)
-                raise_priority(INSPECTION_PRIORITY)
-            self._vitals.seeing = setup.number
-        else:
-            self._vitals.seeing = 0
+        if self._loading and self._loading[1].done():
+            self._setups[self._loading[0]], self._loading = self._loading[1].result(), None
+            for number in sorted(self._setups)[:-_KEPT_SETUPS]:
+                del self._setups[number]
+            gc.freeze()  # keeps the collector's passes short
+        instrument, setup, newest = self._reader.instrument, self._wanted, max(self._setups, default=0)
+        if instrument and setup and setup.instrument == instrument.name and setup.number > newest and not self._loading:
+            self._loading = setup.number, self._loader.submit(self._load, setup, instrument)
+            self._loading[1].add_done_callback(lambda _: os.eventfd_write(self._bell, 1))
+        usable = instrument and newest and self._setups[newest].instrument == instrument.name
+        self._vitals.seeing = newest if usable else 0
 
-    def _load(self, setup: Setup, instrument: Instrument) -> None:
-        classifier = Classifier(
-            self._load_model(setup.model),
-            instrument.wavelengths,
-            dark=setup.dark,
-            white=setup.white,
-            full_scale=CLIPPED * instrument.full_scale,
-            variant=setup.variant,
-            providers=self._config.inference.providers,
-        )
+    def _load(self, setup: Setup, instrument: Instrument) -> _Loaded:
+        config, full_scale = self._config, CLIPPED * instrument.full_scale
+        classifier: Classifier | Collector
+        if setup.model:
+            classifier = Classifier(
+                self._load_model(setup.model),
+                instrument.wavelengths,
+                dark=setup.dark,
+                white=setup.white,
+                full_scale=full_scale,
+                variant=setup.variant,
+                providers=config.inference.providers,
+            )
+        else:
+            classifier = Collector(config, instrument.wavelengths, setup.dark, setup.white, full_scale)
         classifier.classify(np.ones(len(instrument.wavelengths)))  # a runtime's first call is slow
-        self._setups[setup.number] = _Loaded(
-            instrument.name, classifier, Corrections(instrument, self._config.spectrometer)
-        )
-        for number in sorted(self._setups)[:-_KEPT_SETUPS]:
-            del self._setups[number]
-        gc.freeze()  # keeps the collector's passes short
+        return _Loaded(instrument.name, classifier, Corrections(instrument, config.spectrometer))
 
     def _inspect(self, request: Inspect) -> None:
         reader, loaded = self._reader, self._setups.get(request.setup)
@@ -109,19 +118,19 @@ class Inspection:
             return
         reader.wake_on_frame = request.end_ns is None
         if frames := choose(reader.frames.copy(), request.start_ns, request.end_ns, self._config.spectrometer.scans):
-            self._judge(request.item, frames, loaded)
+            self._judge(request, frames, loaded)
         elif request.end_ns is None:
             self._held = request
         else:
             self._answer(Inspected(request.item, Verdict.STALE))
 
-    def _judge(self, item: int, frames: list[Frame], loaded: _Loaded) -> None:
+    def _judge(self, request: Inspect, frames: list[Frame], loaded: _Loaded) -> None:
         classifier, raw = loaded.classifier, [frame.counts for frame in frames]
         decision = classifier.classify(loaded.corrections(raw[0] if len(raw) == 1 else np.mean(raw, axis=0)))
         if any(map(classifier.saturated, raw)):  # averaging and smoothing hide a clipped pixel
             decision = classifier.blind(Verdict.SATURATED)
-        self._answer(Inspected(item, decision.verdict, decision, (frames[0].start_ns, frames[-1].end_ns)))
-        self._supervisor.send(Seen(item, decision, classifier.spectrum.astype("<f4").tobytes()))
+        self._answer(Inspected(request.item, decision.verdict, decision, (frames[0].start_ns, frames[-1].end_ns)))
+        self._supervisor.send(Seen(request.item, request.setup, decision, classifier.spectrum.astype("<f4").tobytes()))
 
     def _answer(self, answer: Inspected) -> None:
         self._held, self._reader.wake_on_frame = None, False
@@ -129,6 +138,7 @@ class Inspection:
 
 
 def main(config: Config, vitals: Vitals, supervisor: Channel, actuation: Channel) -> None:
+    sys.setswitchinterval(_TURN_S)
     Inspection(config, vitals, supervisor, actuation).run()
 
 

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Mapping
 from pathlib import Path
-from typing import TYPE_CHECKING, NamedTuple
+from typing import TYPE_CHECKING, Literal, NamedTuple
 
 from spectrasort.errors import SpectrasortError
 from spectrasort.verdict import Decision, Verdict
@@ -13,11 +13,16 @@ if TYPE_CHECKING:
     from spectrasort.spectra.spectra import Array
 
 
+Mode = Literal["sort", "audit", "shadow", "collect", "capture", "check"]
+"""How an item was handled. Only in the first does a valve fire."""
+
+
 class Routing(NamedTuple):
     """Names one setup (a model with its references) and gives each class its lane. An item keeps the one it met."""
 
     setup: int
     lanes: Mapping[str, str]
+    mode: Mode = "sort"
 
 
 # Supervisor to actuation.
@@ -29,6 +34,8 @@ class Orders(NamedTuple):
     alarm: bool
     resumed: int
     """Goes up when the operator resumes, so that a stuck item is tried again."""
+    until: int | None = None
+    """The feeder stops before it lets this item through."""
 
 
 # Supervisor to inspection.
@@ -37,8 +44,9 @@ class Orders(NamedTuple):
 class Setup(NamedTuple):
     number: int
     instrument: str
-    model: Path
-    variant: str
+    model: Path | None
+    """`None` while the line only collects."""
+    variant: str | None
     dark: Array | None
     white: Array | None
 
@@ -83,6 +91,7 @@ class Routed(NamedTuple):
     """From the end of the item's light until the tracker had the decision."""
     due_ns: int | None
     """When its valve was meant to be switched on."""
+    mode: Mode = "sort"
     valve_late_us: float | None = None
 
 
@@ -102,6 +111,7 @@ class Seen(NamedTuple):
     """The spectrum that an item was judged on."""
 
     item: int
+    setup: int
     decision: Decision
     spectrum: bytes
 

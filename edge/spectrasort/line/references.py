@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import json
 from pathlib import Path
 
 import numpy as np
@@ -13,7 +12,7 @@ from spectrasort.files import write_bytes
 from spectrasort.line.config import Config
 from spectrasort.line.messages import Measured, Opened
 from spectrasort.line.moment import Moment
-from spectrasort.schema import Schema, validate
+from spectrasort.schema import Schema, read_stored
 from spectrasort.spectra.signal import Signal
 from spectrasort.spectra.spectra import Array
 
@@ -56,17 +55,7 @@ class References(Schema):
 
     @staticmethod
     def load(state: Path) -> References:
-        path = state / "references.json"
-        try:
-            content = json.loads(path.read_bytes())
-            newer = content["format_version"] > FORMAT_VERSION
-        except FileNotFoundError:
-            return References()
-        except (ValueError, KeyError, TypeError):
-            raise InputError(f"{path} is damaged. Delete it, and take the references again.") from None
-        if newer:
-            raise InputError(f"{path} was written by a newer release. Upgrade spectrasort.")
-        return validate(References, content, path)
+        return read_stored(References, state / "references.json", "Delete it, and take the references again.")
 
 
 class Referee:
@@ -81,17 +70,28 @@ class Referee:
         self._name = ", ".join(
             [opened.name, f"{len(opened.wavelengths)} pixels", *(f"{k} {v}" for k, v in applied.items())]
         )
+        self._judged_white: White | None = None
+        self._unlit_pixels = 0
         self._needs_white = signal is not Signal.COUNTS
         self._needs_dark = self._needs_white or config.references.subtract_dark
 
     def lacking(self, references: References) -> str | None:
         """What must be done before the line can sort, if anything."""
+        need = self.need(references)
+        return f"{need[1]}. Take it with `spectrasort reference {need[0]}`." if need else None
+
+    def need(self, references: References) -> tuple[str, str] | None:
+        """The reference to take next, and why."""
         exposure_ms = self._config.spectrometer.exposure_ms
         if self._needs_dark and (fault := self._fault(self._dark(references, exposure_ms))):
-            return f"The dark for {exposure_ms:g} ms {fault}. Take it with `spectrasort reference dark`."
-        if self._needs_white and (fault := self._fault(references.white)):
-            return f"The white {fault}. Take it with `spectrasort reference white`."
+            return "dark", f"The dark for {exposure_ms:g} ms {fault}"
+        if self._needs_white and (fault := self._fault(references.white) or self._unlit(references)):
+            return "white", f"The white {fault}"
         return None
+
+    def check_lit(self, references: References) -> None:
+        if self._needs_white and not self._fault(references.white) and (fault := self._unlit(references)):
+            raise InputError(f"The white {fault}, so this model cannot sort with this lamp.")
 
     def counts(self, references: References) -> tuple[Array | None, Array | None]:
         """The dark and the white at the items' exposure."""
@@ -170,6 +170,13 @@ class Referee:
             return f"was taken with {reference.instrument}, and this is {self._name}"
         hours = self._config.references.expire_hours
         return f"is over {hours:g} hours old" if reference.taken.age_s > 3600 * hours else None
+
+    def _unlit(self, references: References) -> str | None:
+        """A white that suited another model's range may not suit this one's."""
+        white = references.white
+        if self._judged_white is not white and white:
+            self._judged_white, self._unlit_pixels = white, int((~(white.net[self.used] > 0)).sum())
+        return f"has no light on {self._unlit_pixels} pixels in the model's range" if self._unlit_pixels else None
 
     def _clipped(self, frames: Measured) -> int:
         return int((frames.peaks[self.used] >= CLIPPED * self._full_scale).sum())

@@ -27,7 +27,7 @@ def run_service(
 
     with _stopped_by_signals(stop), Supervisor(config, source) as supervisor:
         operator = Operator(supervisor)
-        with serve(config.state, operator):
+        with serve(config.state, operator.call):
             (thread := threading.Thread(target=attendant, name="attendant", daemon=True)).start()
             try:
                 supervisor.run(stop.is_set)

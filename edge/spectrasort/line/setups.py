@@ -1,7 +1,7 @@
-"""Joining a model, an instrument and its references into the setup that items are judged with."""
+"""Joining a model to a config and to an instrument."""
 
-import logging
 from contextlib import suppress
+from dataclasses import dataclass, field
 from pathlib import Path
 
 import numpy as np
@@ -9,51 +9,68 @@ import numpy as np
 from spectrasort.errors import InputError
 from spectrasort.files import write_bytes
 from spectrasort.line.budget import check_timing, lanes_by_class
+from spectrasort.line.collector import collecting_scale
 from spectrasort.line.config import Config
 from spectrasort.line.messages import Opened
 from spectrasort.line.references import Referee
 from spectrasort.model.classifier import require_signal
 from spectrasort.model.file import Model, load_model
+from spectrasort.spectra.resample import Resampler
+from spectrasort.spectra.scale import Scale
 from spectrasort.spectra.signal import Unit
 
-log = logging.getLogger(__name__)
+
+@dataclass(frozen=True)
+class Sorter:
+    """A model that fits the config. With none, the line only collects."""
+
+    model: Model | None = None
+    path: Path | None = None
+    lanes: dict[str, str] = field(default_factory=dict)
+    variant: str | None = None
+
+    @property
+    def id(self) -> str | None:
+        return self.model.id if self.model else None
 
 
-def fitting_model(config: Config, source: object) -> tuple[Model, dict[str, str]]:
-    """The config's model and each class's lane, if everything that can be checked without hardware is in order."""
+def check_config(config: Config, source: object) -> Sorter:
+    """Everything that can be checked without hardware or the state folder."""
     check_timing(config, source)
-    return model_and_lanes(config, source)
+    return fit(config, config.model, source)
 
 
-def model_and_lanes(config: Config, source: object) -> tuple[Model, dict[str, str]]:
-    model = load_model(config.model)
-    require_signal(model)
+def fit(config: Config, path: Path | None, source: object) -> Sorter:
+    if path is None:
+        return Sorter()
+    require_signal(model := load_model(path))
     variant, providers = config.inference.variant, config.inference.providers
     if variant and model.variant(variant).runtime != "onnx" and providers:
         raise InputError(f"{source}: inference.providers are for ONNX variants, and inference.variant is {variant}.")
-    return model, lanes_by_class(config, model.manifest, source)
+    return Sorter(model, path, lanes_by_class(config, model.manifest, source), variant)
 
 
-def referee_for(config: Config, model: Model, opened: Opened) -> Referee:
+def settle_variant(config: Config, model: Model) -> str:
+    """The config's variant, or else the quickest here. It is timed once, so that a restart decides as before."""
+    providers = config.inference.providers
+    choice = config.state / "models" / f"{'-'.join([model.id, *providers])}.variant"
+    if settled := config.inference.variant or (choice.is_file() and choice.read_text()):
+        return settled
+    settled = model.fastest_variant(providers)
+    with suppress(OSError):
+        write_bytes(choice, settled.encode())
+    return settled
+
+
+def scale_of(config: Config, model: Model | None, opened: Opened) -> Scale:
+    if model is None:
+        return collecting_scale(config, opened.wavelengths)
+    manifest = model.manifest
+    return Scale(grid=manifest.grid, unit=manifest.unit, signal=require_signal(model), percent=manifest.percent)
+
+
+def referee_for(config: Config, model: Model | None, opened: Opened) -> Referee:
     """Raises if the instrument does not cover the model's range."""
-    resampler = model.resampler(opened.wavelengths, Unit.NM, opened.name)
-    return Referee(config, opened, require_signal(model), np.union1d(resampler.left, resampler.right))
-
-
-def add_model(config: Config, model: Model) -> tuple[Path, str]:
-    """Keep a copy that later changes to the config's file cannot touch, and settle once on its quickest variant."""
-    folder, providers = config.state / "models", config.inference.providers
-    copy, choice = folder / f"{model.id}.model", folder / f"{'-'.join([model.id, *providers])}.variant"
-    settled = choice.read_text() if choice.is_file() else None
-    if settled not in model.manifest.variants:
-        settled = model.fastest_variant(providers)
-    try:
-        folder.mkdir(exist_ok=True)
-        if not copy.exists():
-            model.save(copy)
-        with suppress(OSError):
-            write_bytes(choice, settled.encode())
-    except OSError as error:
-        log.warning("The model could not be copied to %s (%s), so it is read from %s.", folder, error, config.model)
-        copy = config.model
-    return copy, config.inference.variant or settled
+    scale = scale_of(config, model, opened)
+    resampler = Resampler.between(opened.wavelengths, Unit.NM, np.array(scale.grid), scale.unit, opened.name)
+    return Referee(config, opened, scale.signal, np.union1d(resampler.left, resampler.right))

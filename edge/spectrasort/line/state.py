@@ -3,9 +3,11 @@
 import fcntl
 import os
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
+from pathlib import Path
 
 from spectrasort.errors import InputError
+from spectrasort.files import write_bytes
 from spectrasort.line.config import Config
 
 
@@ -31,3 +33,21 @@ def claim_state(config: Config) -> Iterator[None]:
         yield
     finally:
         os.close(folder)
+
+
+class Flag:
+    """A switch, with its reason, that outlives a restart."""
+
+    def __init__(self, path: Path) -> None:
+        self._path, self.reason = path, path.read_text("utf-8") if path.exists() else None
+
+    def __bool__(self) -> bool:
+        return self.reason is not None
+
+    def store(self) -> None:
+        if self.reason is None:
+            self._path.unlink(missing_ok=True)
+            return
+        with suppress(OSError):
+            self._path.touch()  # needs no space, so a full disk loses only the reason
+            write_bytes(self._path, self.reason.encode())

@@ -9,6 +9,7 @@ from spectrasort.line.photo_eye import PhotoEye, Sighting
 from spectrasort.verdict import Verdict
 
 Command = Switch | Inspect | Routed | Alarm
+_GOLDEN = 0.6180339887  # its multiples spread evenly, and fall in step with no pattern of the feed
 
 
 def nanoseconds(milliseconds: float) -> int:
@@ -25,6 +26,7 @@ class Item:
     decision_us: float | None = None
     valve: str | None = None
     """The lane whose valve is to fire for it."""
+    audited: bool = False
     routed: bool = False
     # On a belt: the travel at which its ends passed the eye, and whether a valve has taken it off.
     head_mm: float = 0.0
@@ -52,6 +54,15 @@ class Tracker(ABC):
     @property
     def beam_empty(self) -> bool:
         return self._eye.sighting is None
+
+    @property
+    def upcoming(self) -> int:
+        """The first item that the feeder has yet to let through."""
+        return self.next_item
+
+    @abstractmethod
+    def drained(self, now: int) -> bool:
+        """Whether all that the feeder has let go has arrived, and been dealt with as far as it can be."""
 
     @property
     def in_flight(self) -> int:
@@ -82,9 +93,11 @@ class Tracker(ABC):
             item.answer = answer
             lit_until = item.asked.end_ns or (answer.exposure_ns or (now, now))[1]
             item.decision_us = (now - lit_until) / 1e3
-            if answer.decision and answer.verdict is Verdict.OK:
-                lane = item.routing.lanes[answer.decision.label]
-                item.valve = lane if lane in self._config.lanes else None
+            if answer.decision and answer.verdict is Verdict.OK and item.routing.mode == "sort":
+                name = item.routing.lanes[answer.decision.label]
+                if lane := self._config.lanes.get(name):
+                    item.audited = item.number * _GOLDEN % 1 < lane.audit
+                    item.valve = None if item.audited else name
             self._decided(item, answer)
 
     def halt(self, now: int, grace_ns: int = 0) -> None:
@@ -177,5 +190,6 @@ class Tracker(ABC):
                 answer.exposure_ns,
                 item.decision_us,
                 due_ns,
+                "audit" if item.audited else item.routing.mode if item.routing else "sort",
             )
         )

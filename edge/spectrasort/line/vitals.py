@@ -22,7 +22,9 @@ class Vitals(ctypes.Structure):
             "ready",
             "realtime",
             "next_item",
+            "upcoming",
             "in_flight",
+            "drained",
             "beam_empty",
         )
     ]

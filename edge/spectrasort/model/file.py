@@ -46,8 +46,8 @@ class Model:
         """Twelve hex digits that change with anything in the file."""
         return _digest(self._manifest_bytes())[:12]
 
-    def predict(self, spectra: Spectra, variant: str | None = None) -> list[Decision]:
-        """One decision a row, each from that row alone."""
+    def predict(self, spectra: Spectra, variant: str | None = None, *, unclipped: bool = False) -> list[Decision]:
+        """One decision a row, each from that row alone. `unclipped` is for rows that are known not to be saturated."""
         rows, judge = self.align(spectra), Judge(self.manifest)
         with self._lock:
             name = variant or self.manifest.default_variant
@@ -58,7 +58,7 @@ class Model:
         for index, decision in enumerate(decisions):
             if decision.verdict is Verdict.UNKNOWN:
                 decision = decisions[index] = judge.explain(decision, rows[index])
-            if clipped[index] and decision.verdict is not Verdict.DARK:
+            if clipped[index] and not unclipped and decision.verdict is not Verdict.DARK:
                 decisions[index] = judge.blind(Verdict.SATURATED, decision.novelty)
         return decisions
 

@@ -52,6 +52,7 @@ def standard_config(
         content["belt"] = {
             "speed_mm_s": speed,
             "item_mm": [_ITEM_MM, _ITEM_MM],
+            "feeder_to_eye_mm": 2 * _ITEM_MM + speed * 0.04,
             "beam_mm": 1,
             "jet_mm": 1,
             "tolerance_mm": 0.5,
@@ -65,7 +66,7 @@ def standard_config(
     return validate(Config, content, "The simulated line")
 
 
-def assemble(config: Config, model: Model, spectra: Spectra, folder: Path) -> tuple[Config, Array]:
+def assemble(config: Config, model: Model | None, spectra: Spectra, folder: Path) -> tuple[Config, Array]:
     """Set up the rig in `folder`. Returns the config joined to it, and the order in which rows are fed."""
     simulation, belt, exposure_ms = config.simulation, config.belt, config.spectrometer.exposure_ms
     assert simulation
@@ -73,10 +74,12 @@ def assemble(config: Config, model: Model, spectra: Spectra, folder: Path) -> tu
         raise InputError("A simulated line needs gpio.feeder, and gpio.shutter or gpio.lamp for its dark.")
     if simulation.speeds and not (config.gpio.encoder and any(share for _, share in simulation.speeds)):
         raise InputError("simulation.speeds needs an encoder, and a belt that moves some of the time.")
-    if (gaps := ~np.isfinite(model.align(spectra).sum(axis=1))).any():
+    if (gaps := ~np.isfinite((model.align(spectra) if model else spectra.values).sum(axis=1))).any():
         raise InputError(f"{spectra.source}: missing values on {spectra.name_rows(gaps)}. Remove those rows.")
     order = np.random.default_rng(simulation.seed).permutation(len(spectra))
-    items, empty, full_scale = _light(model, np.nan_to_num(spectra.values[order]), simulation.light)
+    signal = require_signal(model) if model else config.collecting.signal if config.collecting else None
+    percent = model.manifest.percent if model and spectra.percent is None else spectra.percent
+    items, empty, full_scale = _light(signal, bool(percent), np.nan_to_num(spectra.values[order]), simulation.light)
     wavelengths = convert(spectra.wavelengths, spectra.unit, Unit.NM)
     np.savez(
         folder / "light.npz",
@@ -109,6 +112,7 @@ def assemble(config: Config, model: Model, spectra: Spectra, folder: Path) -> tu
             for name, lane in config.lanes.items()
         },
         fallback=config.fallback.name,
+        labels=[""] * len(order) if spectra.labels is None else spectra.labels[order].tolist(),
         **simulation.model_dump(include={"seed", "items", "shot_noise", "round_counts"}),
     )
     (folder / "plan.json").write_text(plan.model_dump_json())
@@ -122,18 +126,15 @@ def assemble(config: Config, model: Model, spectra: Spectra, folder: Path) -> tu
     return config.model_copy(update=changes), order
 
 
-def _light(model: Model, values: Array, level: float) -> tuple[Array, Array, float]:
+def _light(signal: Signal | None, percent: bool, values: Array, level: float) -> tuple[Array, Array, float]:
     """Net counts of each item and of the empty beam, and the detector's full scale.
 
     The lamp is set so that the brightest item reaches `level` of full scale, however far that overdrives the white.
     """
-    signal = require_signal(model)
     if signal is Signal.COUNTS:
         peak = max(values.max(), 1)
         return values, np.full(values.shape[1], peak), max(FULL_SCALE, DARK_COUNTS + peak / level)
-    shares = (
-        10.0 ** -values.clip(-6, 12) if signal is Signal.ABSORBANCE else values / (100 if model.manifest.percent else 1)
-    )
+    shares = 10.0 ** -values.clip(-6, 12) if signal is Signal.ABSORBANCE else values / (100 if percent else 1)
     lamp = 1 - 0.6 * np.linspace(-1, 1, values.shape[1]) ** 2
     lamp *= level * (FULL_SCALE - DARK_COUNTS) / max((shares * lamp).max(), 1e-12)
     return shares * lamp, lamp, FULL_SCALE

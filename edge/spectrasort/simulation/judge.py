@@ -4,14 +4,13 @@ import json
 from bisect import bisect_right
 from collections import Counter
 from collections.abc import Mapping, Sequence
-from contextlib import closing
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
-from spectrasort.journal.database import open_for_reading
+from spectrasort.journal.database import reading
 from spectrasort.model.file import Model
 from spectrasort.simulation.rig import Rig
 from spectrasort.simulation.world import NEVER, Passage, open_world
@@ -28,6 +27,7 @@ class Fate:
     """One physical item."""
 
     passage: Passage
+    row: int
     bin: str
     record: Any
     """Its row in the journal, if it has one."""
@@ -38,12 +38,16 @@ def fates(rig: Rig, state: Path, end_ns: int) -> list[Fate]:
     passages = [passage for passage in world.at_eye(rig.plan.start_ns, end_ns) if passage.leave_ns < NEVER]
     valves = {lane: rig.pin(valve.pin).changes for lane, valve in rig.plan.valves.items()}
     enters, records = [passage.enter_ns for passage in passages], {}
-    with closing(open_for_reading(state)) as journal:
+    with reading(state) as journal:
         for record in journal.execute("SELECT * FROM items WHERE detected_ns >= ? ORDER BY id", [rig.plan.start_ns]):
             index = bisect_right(enters, record["detected_ns"]) - 1
             if index >= 0 and record["detected_ns"] <= passages[index].leave_ns:
                 records[index] = record
-    return [Fate(passage, world.landing(passage, valves), records.get(n)) for n, passage in enumerate(passages)]
+    conditions = rig.conditions
+    return [
+        Fate(passage, rig.row_of(passage.item, conditions), world.landing(passage, valves), records.get(n))
+        for n, passage in enumerate(passages)
+    ]
 
 
 def percentiles(values: Sequence[float] | Array) -> dict[str, float | None]:
@@ -60,11 +64,9 @@ def report(
     recorded = [fate for fate in items if fate.record]
     verdicts = Counter(fate.record["verdict"] for fate in recorded)
     misrouted = sum(fate.bin != (fate.record["lane"] if fate.record else rig.plan.fallback) for fate in items)
-    rows = [fate.passage.item % len(fed) for fate in items]
+    rows = [fate.row for fate in items]
     offline = model.predict(fed, variant)
-    ok = [
-        (row, fate.bin) for row, fate in zip(rows, items, strict=True) if fate.record and fate.record["verdict"] == "ok"
-    ]
+    ok = [(fate.row, fate.bin) for fate in recorded if (fate.record["verdict"], fate.record["mode"]) == ("ok", "sort")]
     ok_offline = [(row, lanes[offline[row].label]) for row in rows if offline[row].verdict is Verdict.OK]
     labels = [""] * len(fed) if fed.labels is None else [find(name, model.classes) or name for name in fed.labels]
 

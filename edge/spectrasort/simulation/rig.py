@@ -48,6 +48,8 @@ class Plan(Schema):
     fallback: str
     shot_noise: bool
     round_counts: bool
+    labels: tuple[str, ...]
+    """Of the rows, in the order in which they are fed."""
 
 
 class Conditions(Schema):
@@ -56,6 +58,10 @@ class Conditions(Schema):
     spectrometer: Literal["working", "unplugged", "hung", "garbage", "short", "repeating"] = "working"
     light: float = 1.0
     active_inputs: tuple[str, ...] = ()
+    shift_nm: float = 0.0
+    """How far the instrument's wavelengths are off. No reference shows that."""
+    loads: tuple[tuple[int, str | None], ...] = ()
+    """From each of these items on, the hopper holds only this class, or all of them again."""
 
 
 class PinHistory:
@@ -94,6 +100,14 @@ class Rig:
 
     def pin(self, name: str) -> PinHistory:
         return PinHistory(self.folder / f"pin-{self.plan.pins.get(name, 'unwired')}")
+
+    def row_of(self, item: int, conditions: Conditions) -> int:
+        """Which spectrum the `item`-th item has."""
+        labels = self.plan.labels
+        if label := next((label for first, label in reversed(conditions.loads) if first <= item), None):
+            rows = [row for row, each in enumerate(labels) if each == label]
+            return rows[item % len(rows)]
+        return item % len(labels)
 
     @property
     def conditions(self) -> Conditions:

@@ -13,7 +13,7 @@ from spectrasort.errors import SpectrasortError
 from spectrasort.line.config import Config
 from spectrasort.line.operator import Operator
 from spectrasort.line.service import run_service
-from spectrasort.line.setups import fitting_model
+from spectrasort.line.setups import check_config
 from spectrasort.model.file import Model
 from spectrasort.simulation.assembly import assemble
 from spectrasort.simulation.cocoons import simulated_cocoons
@@ -32,7 +32,7 @@ def spectra_for(config: Config) -> Spectra:
 
 
 @contextmanager
-def assembled(config: Config, model: Model, spectra: Spectra) -> Iterator[tuple[Config, Rig, Spectra]]:
+def assembled(config: Config, model: Model | None, spectra: Spectra) -> Iterator[tuple[Config, Rig, Spectra]]:
     """The config joined to a new machine, that machine, and the rows in the order in which it feeds them."""
     with tempfile.TemporaryDirectory(prefix="spectrasort-", dir=_IN_MEMORY if _IN_MEMORY.is_dir() else None) as folder:
         config, order = assemble(config, model, spectra, Path(folder))
@@ -42,17 +42,20 @@ def assembled(config: Config, model: Model, spectra: Spectra) -> Iterator[tuple[
 def simulate(
     config: Config, spectra: Spectra, source: object, watch: Callable[[dict[str, Any]], None] = lambda status: None
 ) -> dict[str, Any]:
-    """Feed `spectra` until the config's number of items has passed, or a signal comes. Returns the judge's report."""
-    model, lanes = fitting_model(config, source)
-    with assembled(config, model, spectra) as (config, rig, fed_rows):
+    """Feed `spectra` until the config's number of items has passed, or a signal comes.
+
+    Returns the judge's report, which is empty for a line that only collects.
+    """
+    sorter = check_config(config, source)
+    with assembled(config, sorter.model, spectra) as (config, rig, fed_rows):
         status = dict[str, Any]()
 
         def attend(operator: Operator, stop: threading.Event) -> None:
             world, fed, moved_at = open_world(rig), 0, time.monotonic()
-            status.update(operator.status())
+            status.update(operator.call("status"))
             take_references(operator, stop)
             while not stop.wait(_LOOK_S):
-                status.update(operator.status())
+                status.update(operator.call("status"))
                 watch(status)
                 if fed != (fed := world.fed(time.monotonic_ns())):
                     moved_at = time.monotonic()
@@ -63,16 +66,19 @@ def simulate(
 
         run_service(config, source, attend)
         items = fates(rig, config.state, time.monotonic_ns())
-        return report(rig, items, fed_rows, model, status["variant"], lanes) | {"realtime": status["realtime"]}
+        if sorter.model is None:
+            return {}
+        variant = status["variant"] if status["model"] == sorter.id else sorter.model.manifest.default_variant
+        return report(rig, items, fed_rows, sorter.model, variant, sorter.lanes) | {"realtime": status["realtime"]}
 
 
 def take_references(operator: Operator, stop: threading.Event) -> None:
     """Do what an operator would at the start of a shift."""
-    for take in operator.dark, operator.white:
-        while (status := operator.status())["state"] == "warming up" or not status["instrument"]:
+    for _ in "dark", "white":
+        while (status := operator.call("status"))["state"] == "warming up" or not status["instrument"]:
             if status["state"] == "fault":
                 raise SpectrasortError(status["advice"])
             if stop.wait(0.02):
                 return
-        if status["state"] == "needs references":
-            take()
+        if status["needs"]:
+            operator.call(status["needs"])

@@ -7,7 +7,7 @@ import numpy as np
 from spectrasort.devices.settings import SpectrometerSettings
 from spectrasort.devices.spectrometer import Instrument
 from spectrasort.errors import DeviceError
-from spectrasort.simulation.rig import Rig
+from spectrasort.simulation.rig import Conditions, Rig
 from spectrasort.simulation.world import open_world
 from spectrasort.spectra.spectra import Array
 
@@ -59,21 +59,29 @@ class SimulatedSpectrometer:
             case "repeating":
                 return self._last
         lit = not self._shutter.active and (self._lamp is None or self._lamp.active)
-        self._last = self._expose(end - self._exposure_ns, end, conditions.light * lit)
+        self._last = self._expose(end - self._exposure_ns, end, conditions, lit)
         return self._last
 
     def close(self) -> None:
         pass
 
-    def _expose(self, start_ns: int, end_ns: int, light: float) -> Array:
+    def _expose(self, start_ns: int, end_ns: int, conditions: Conditions, lit: bool) -> Array:
         shares = list(self._world.in_beam(start_ns, end_ns))
         counts: Array = self._empty * (1 - sum(share for _, share in shares))
         for item, share in shares:
-            counts += share * self._items[item % len(self._items)]
-        counts *= light * self._exposure_ms
+            counts += share * self._shifted(self._items[self._rig.row_of(item, conditions)], conditions.shift_nm)
+        counts *= lit * conditions.light * self._exposure_ms
         if self._rig.plan.shot_noise:
             counts += self._random.normal(size=len(counts)) * np.sqrt(counts.clip(0) + _READ_NOISE**2)
         counts[-MASKED_PIXELS:] = self._random.normal(0, _READ_NOISE, MASKED_PIXELS)
         counts += DARK_COUNTS
         np.minimum(counts, self.instrument.full_scale, out=counts)
         return counts.round().clip(0) if self._rig.plan.round_counts else counts
+
+    def _shifted(self, item: Array, shift_nm: float) -> Array:
+        if not shift_nm:
+            return item
+        axis, lamp = self.instrument.wavelengths[:-MASKED_PIXELS], self._empty[:-MASKED_PIXELS]
+        order = np.argsort(axis)
+        shares = np.interp(axis + shift_nm, axis[order], (item[:-MASKED_PIXELS] / lamp)[order])
+        return np.pad(shares * lamp, (0, MASKED_PIXELS))

@@ -48,6 +48,10 @@ class World(ABC):
     def fed(self, now: int) -> int:
         """How many items have passed the eye."""
 
+    @abstractmethod
+    def issued(self, now: int) -> int:
+        """How many items have left the hopper."""
+
     def ticks(self, start_ns: int, end_ns: int) -> Iterator[int]:
         return iter(())
 
@@ -103,6 +107,9 @@ class BeltWorld(World):
         return min(
             self._fed_before(self._spot_after(self._moved(now) - self._eye_mm - self._belt.item_mm)), self._limit
         )
+
+    def issued(self, now: int) -> int:
+        return self._fed_before(self._spot_after(self._moved(now)))
 
     def ticks(self, start_ns: int, end_ns: int) -> Iterator[int]:
         if step := self._belt.mm_per_tick:
@@ -170,6 +177,9 @@ class IndexedWorld(World):
 
     def fed(self, now: int) -> int:
         return min(max(math.ceil(bisect_left(self._feeder.changes, now - NOTICE_NS) / 2) - 1, 0), self._limit)
+
+    def issued(self, now: int) -> int:
+        return math.ceil(bisect_left(self._feeder.changes, now) / 2)
 
 
 def open_world(rig: Rig) -> World:

@@ -37,7 +37,7 @@ class SideTable:
     @staticmethod
     def read(path: Path, files: Sequence[Entry], aliases: Mapping[str, str] | None = None) -> SideTable:
         """The column that names the files is the one whose cells do: with or without their folder and suffix."""
-        rows, by_spelling = _rows(path), _spellings(files, aliases or {})
+        rows, by_spelling = named_rows(path), _spellings(files, aliases or {})
         hits = Counter(name for row in rows for name, cell in row.items() if _spelling(cell) in by_spelling)
         named = [name for name in rows[0] if key(name) in _FILE_COLUMNS] if rows else []
         column = next(iter(named), None) or max(hits, key=hits.__getitem__, default=None)
@@ -91,7 +91,7 @@ def _looks_like_one(path: Path, names: Mapping[str, object], neighbours: int) ->
         ):
             return False
     try:
-        rows = _rows(path) if path.stat().st_size <= _MOST_GUESSED_BYTES else []
+        rows = named_rows(path) if path.stat().st_size <= _MOST_GUESSED_BYTES else []
     except InputError:
         return False
     if not rows or len(rows[0]) < 2 or len(bands_in(list(rows[0]), Notation())) >= MIN_BANDS:
@@ -104,7 +104,7 @@ def _looks_like_one(path: Path, names: Mapping[str, object], neighbours: int) ->
     )
 
 
-def _rows(path: Path) -> list[Row]:
+def named_rows(path: Path) -> list[Row]:
     source = Source.named(path)
     with failures(source):
         if source.format == "spreadsheet":

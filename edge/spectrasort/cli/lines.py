@@ -1,0 +1,39 @@
+"""Finding the line that a command means."""
+
+from pathlib import Path
+from typing import Annotated, Any
+
+from typer import Argument, Typer
+
+from spectrasort.errors import InputError, some
+from spectrasort.line import control
+from spectrasort.line.config import STATE_ROOT, load_config
+
+Line = Annotated[
+    str | None,
+    Argument(
+        metavar="[LINE]", help="A config file, a state folder or an installed line's name. Default: the only one."
+    ),
+]
+
+
+def subcommands(summary: str) -> Typer:
+    return Typer(help=summary, add_completion=False, pretty_exceptions_enable=False, rich_markup_mode=None)
+
+
+def state_of(line: str | None) -> Path:
+    if line and Path(line).is_file():
+        return load_config(Path(line)).state
+    if line and (Path(line) / "journal.sqlite").exists():
+        return Path(line)
+    installed = {path.name: path for path in sorted(STATE_ROOT.glob("*"))}
+    if line in installed or (line is None and len(installed) == 1):
+        return installed[line or next(iter(installed))]
+    raise InputError(
+        f"Name the line by its config file, or one that is installed: {some(list(installed)) or 'none is'}."
+    )
+
+
+def ask(line: str | None, command: str, **arguments: object) -> dict[str, Any]:
+    """Waits for as long as the command takes."""
+    return control.ask(state_of(line), command, None, **arguments)
