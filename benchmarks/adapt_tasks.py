@@ -1,4 +1,4 @@
-"""Pairs of an old and a new material for the adaptation benchmarks: real instruments and years, and simulated changes."""
+"""Pairs of an old and a new material for the benchmarks: real instruments and years, and simulated changes."""
 
 from collections.abc import Iterator
 from dataclasses import replace

@@ -8,6 +8,7 @@ from spectrasort.errors import InputError, SpectrasortError
 from spectrasort.verdict import Decision, Verdict
 
 if TYPE_CHECKING:
+    from spectrasort.adaptation import adapt
     from spectrasort.model.classifier import Classifier
     from spectrasort.model.file import Model, load_model
     from spectrasort.spectra.spectra import Spectra
@@ -21,6 +22,7 @@ __all__ = [
     "Spectra",
     "SpectrasortError",
     "Verdict",
+    "adapt",
     "load_model",
     "read_spectra",
 ]
@@ -30,6 +32,7 @@ os.environ.setdefault("ORT_DISABLE_TELEMETRY", "1")
 
 # Imported on use, so that `--help` and the process that drives the valves do without NumPy.
 _HOMES = {
+    "adapt": "adaptation",
     "Classifier": "model.classifier",
     "Model": "model.file",
     "load_model": "model.file",

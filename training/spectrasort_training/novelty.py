@@ -11,7 +11,7 @@ from spectrasort_training.layers import Dense, Layer, standardise
 
 
 class Novelty(Layer):
-    """The largest of the five measures of `Ordinary`."""
+    """The five measures of `Ordinary`. The largest is the novelty."""
 
     directions: Tensor
     offsets: Tensor
@@ -19,10 +19,9 @@ class Novelty(Layer):
     limits: Dense
 
     def forward(self, x: Tensor) -> Tensor:
-        return self.measures(x).amax(dim=1, keepdim=True)
+        return self.measures(*standardise(x)).amax(dim=1, keepdim=True)
 
-    def measures(self, x: Tensor) -> Tensor:
-        shape, mean, spread = standardise(x)
+    def measures(self, shape: Tensor, mean: Tensor, spread: Tensor) -> Tensor:
         # The offsets stay off the path to `remove`: TFLite's converter would merge them into its bias, losing a slot.
         projected = linear(shape, self.directions)
         scores, residual = projected + self.offsets, shape + self.remove(projected)

@@ -12,7 +12,7 @@ from spectrasort.spectra.signal import Signal
 from spectrasort.spectra.spectra import Array
 from spectrasort_training.families import AnyFamily
 from spectrasort_training.graph import Graph
-from spectrasort_training.layers import Chain, Scale
+from spectrasort_training.layers import Chain, Dense, Scale
 from spectrasort_training.novelty import fit_novelty
 from spectrasort_training.rows import Job, Rows, apply
 from spectrasort_training.steps import AnyStep
@@ -95,6 +95,7 @@ class Recipe(Preprocessing):
             steps=prepared.steps,
             body=learnt.body,
             head=learnt.head,
+            shortcut=Dense(weight=np.zeros((rows.class_count, 2 * bands)), bias=np.zeros(rows.class_count)),
             novelty=fit_novelty(rows.values, signal),
         )
         return Fit(graph.eval(), learnt.curves)

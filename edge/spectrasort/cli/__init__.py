@@ -24,6 +24,7 @@ COMMANDS = {
     "predict": Command("spectrasort.cli.predict", None, "Decide each spectrum of a table"),
     "map": Command("spectrasort.cli.cube_map", "imaging", "Draw the class of each object or pixel of a cube"),
     "evaluate": Command("spectrasort.cli.evaluate", None, "Score a model on labelled spectra"),
+    "adapt": Command("spectrasort.cli.adapt", None, "Teach a model a new variety or instrument from a few labels"),
     "simulate": Command("spectrasort.cli.simulate", None, "Run the service on the simulated line"),
     "run": Command("spectrasort.cli.run", None, "Run the service"),
     "doctor": Command("spectrasort.cli.doctor", None, "Check the wiring, permissions, exposure and timing"),

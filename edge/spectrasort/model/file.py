@@ -114,6 +114,14 @@ class Model:
         model = self.with_manifest(variants=self.manifest.variants | {variant.name: variant})
         return model._with_members({f"graphs/{variant.file_name}": graph})
 
+    def without_variant(self, name: str) -> Model:
+        member = f"graphs/{self.variant(name).file_name}"
+        variants = {other: variant for other, variant in self.manifest.variants.items() if other != name}
+        default = self.manifest.default_variant.replace(name, f"{self.variant(name).runtime}-float")
+        checksums = {other: digest for other, digest in self.manifest.checksums.items() if other != member}
+        manifest = self.with_manifest(variants=variants, default_variant=default, checksums=checksums).manifest
+        return Model(manifest, {other: self._members[other] for other in checksums}, self.source)
+
     def with_slots(self, tensors: Mapping[str, Array]) -> Model:
         """A child of this model with other values in some slots, in every variant and in the stored weights."""
         model = self.with_manifest(lineage=(*self.manifest.lineage, self.id))

@@ -38,17 +38,27 @@ class Calibration:
     @staticmethod
     def fit(logits: Array, distances: Array, truth: Array, policy: Policy) -> Calibration:
         """`logits` come from a classifier that weighs all classes alike."""
-        scale, bias = fit_scale(logits, truth), np.log(np.array(policy.prior) * len(policy.prior))
+        scale, bias = fit_scale(logits, truth), prior_bias(policy.prior)
         probabilities = softmax(scale * logits + bias)
         protect = {}
         for name, share in policy.protect.items():
             number = policy.classes.index(name)
-            protect[name] = Protection(share=share, ceiling=_ceiling(probabilities[truth == number, number], share))
-        limit = _NOVELTY_MARGIN * np.quantile(distances, _ORDINARY_SHARE, method="higher")
-        return Calibration(scale, bias, float(limit), Thresholds(confidence=policy.confidence, protect=protect))
+            own = probabilities[truth == number, number]
+            protect[name] = Protection(share=share, ceiling=fit_ceiling(own, share))
+        thresholds = Thresholds(confidence=policy.confidence, protect=protect)
+        return Calibration(scale, bias, novelty_limit(distances), thresholds)
 
     def probabilities(self, logits: Array) -> Array:
         return softmax(self.scale * logits + self.bias)
+
+
+def prior_bias(prior: Sequence[float]) -> Array:
+    """What to add to logits that weigh all classes alike."""
+    return np.asarray(np.log(np.array(prior) * len(prior)))
+
+
+def novelty_limit(distances: Array) -> float:
+    return float(_NOVELTY_MARGIN * np.quantile(distances, _ORDINARY_SHARE, method="higher"))
 
 
 def softmax(logits: Array) -> Array:
@@ -78,7 +88,7 @@ def rows_needed(share: float) -> int:
     return int(np.ceil(share / (1 - share) - 1e-9))
 
 
-def _ceiling(own_probabilities: Array, share: float) -> float:
+def fit_ceiling(own_probabilities: Array, share: float) -> float:
     """A new item is as likely to take any rank among these rows, so it falls under the k-th with chance k / (n + 1)."""
     if not len(own_probabilities):
         return 0.0

@@ -1,0 +1,100 @@
+"""The default method: the model on corrected spectra, blended with linear machines that have seen the new labels."""
+
+from dataclasses import replace
+from typing import NamedTuple
+
+import numpy as np
+
+from spectrasort.adaptation.correction import fit_correction
+from spectrasort.adaptation.evidence import fit_bias
+from spectrasort.adaptation.labelled import Labelled
+from spectrasort.adaptation.margin import NEW_ROW_WEIGHT, fit_margins, held_out_scores
+from spectrasort.adaptation.network import Dense, Network, with_shapes
+from spectrasort.adaptation.view import View
+from spectrasort.model.metrics import balanced_weights
+from spectrasort.model.thresholds import fit_scale, softmax
+from spectrasort.spectra.spectra import Array
+
+_MOST_RUN_ROWS = 64  # of the stream, through the graph for each fit
+_DISCORD = 0.1  # the added disagreement, as a share of the logits' variance, that halves the trust in the model
+_DRIFT = 0.5  # the doubt about a boundary that one label a class leaves, in the same terms
+_LEAST_GAIN, _UNMOVED = 0.01, 0.15
+_OLD_SHARE = 0.05  # of the weight, where the labels lead
+
+
+class Blended(NamedTuple):
+    network: Network
+    led: Network
+    """From the new labels nearly alone, for a material whose classes differ in another way."""
+    holds: bool
+    """Whether the material is the old one, or the unchanged model decides it as the blend does."""
+
+
+class Blend:
+    """`error` is the model's own, on the material that it knows. Its correction is already applied to all rows."""
+
+    def __init__(self, network: Network, error: float, old: Labelled, views: list[View], stream: Array) -> None:
+        self._network, self._old, self._views, self._stream = network, old, views, stream
+        self._run = stream[:_MOST_RUN_ROWS]
+        self._old_hidden, self._old_shapes = network.hidden(old.values), with_shapes(old.values)
+        self._old_logits = _centred(network.finish(old.values, self._old_hidden))
+        self._unchanged = network.logits(self._run)
+        scores = held_out_scores(views)
+        self._scale = fit_scale(scores, old.truth)
+        linear_error = balanced_weights(old.truth) @ (scores.argmax(axis=1) != old.truth)
+        self._merit = np.clip((linear_error + 0.02) / (error + 0.02), 1, 3) ** 2
+
+    def fit(self, few: Labelled) -> Blended:
+        correction = fit_correction(self._views[1 % len(self._views)], self._old, few, self._stream)
+        network, centre = replace(self._network, correction=correction), self._old.values.mean(axis=0)[None]
+        corrected, stream = few.holding(correction(few.values)), correction(self._stream)
+        moved = (with_shapes(correction.undo(centre)) - with_shapes(centre))[0]
+        light = min(_OLD_SHARE * NEW_ROW_WEIGHT * len(few) / len(self._old), 0.99)
+        pooled, led = (fit_margins(self._views, corrected, stream, moved, w).times(self._scale) for w in (1, light))
+
+        new = np.vstack([corrected.values, stream[: len(self._run)]])
+        hidden = network.hidden(new)
+        on_old, on_new = _centred(pooled(self._old_shapes)), _centred(pooled(with_shapes(new)))
+        weight = self._merit * self._accord(on_old, on_new, network.finish(new, hidden))
+        blend = self._joined(network.scaled(weight / (1 + weight)), pooled.times(1 / (1 + weight)), new, hidden)
+        logits = blend.finish(new, hidden)
+        bias = fit_bias(logits[: len(few)], few)
+
+        # A few labels place a boundary only roughly. Where the old one lies within their doubt, it is the better guess.
+        unchanged = np.vstack([self._network.logits(few.values), self._unchanged])
+        drift = _centred(unchanged - logits - bias).mean(axis=0)
+        doubt = _DRIFT * self._old_logits.var(axis=0).sum() * few.class_count / len(few)
+        trust = self._accord(on_old, on_new, unchanged) * np.exp(-drift @ drift / (2 * doubt + 1e-12))
+        bias += trust * drift
+        shares = softmax(logits + bias)
+        regret = np.mean(shares.max(axis=1) - shares[np.arange(len(shares)), unchanged.argmax(axis=1)])
+        holds = bool((trust > 0.5 and regret < _LEAST_GAIN) or self._movement(few) < _UNMOVED)
+        return Blended(blend.shifted(bias), self._joined(network.scaled(0), led, new, hidden), holds)
+
+    def _movement(self, few: Labelled) -> float:
+        """The squared displacement beyond what sampling explains, as a share of how items of one class vary."""
+        view = self._views[1 % len(self._views)]
+        moved = view.displacement(few.holding(view(with_shapes(few.values))), view(with_shapes(self._stream)))
+        sampling = 1 / (len(few) + len(self._stream)) + 1 / len(self._old)
+        return float(moved @ np.linalg.solve(view.within + view.floor, moved) / view.dimensions - sampling)
+
+    def _accord(self, linear_on_old: Array, linear_on_new: Array, logits: Array) -> float:
+        """1 if the model follows the linear machines on the new rows as closely as on the old. It needs no label."""
+        slopes = np.linalg.lstsq(linear_on_old - linear_on_old.mean(axis=0), self._old_logits, rcond=1e-6)[0]
+        before = (self._old_logits - linear_on_old @ slopes).var(axis=0).sum()
+        after = (_centred(logits) - linear_on_new @ slopes).var(axis=0).sum()
+        return float(1 / (1 + max(after - before, 0) / (_DISCORD * self._old_logits.var(axis=0).sum() + 1e-12)))
+
+    def _joined(self, network: Network, linear: Dense, new: Array, hidden: Array) -> Network:
+        if network.shortcut:
+            return replace(network, shortcut=network.shortcut.plus(linear))
+        # With no shortcut in the graph, the head's last layer imitates the machines as well as it can.
+        rows, wanted = np.vstack([self._old_hidden, hidden]), linear(np.vstack([self._old_shapes, with_shapes(new)]))
+        centre = rows.mean(axis=0)
+        weight = np.linalg.lstsq(rows - centre, wanted, rcond=1e-2)[0].T
+        last = network.head[-1].plus(Dense(weight, wanted.mean(axis=0) - weight @ centre))
+        return replace(network, head=(*network.head[:-1], last))
+
+
+def _centred(logits: Array) -> Array:
+    return np.asarray(logits - logits.mean(axis=1, keepdims=True))

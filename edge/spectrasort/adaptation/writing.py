@@ -1,0 +1,89 @@
+"""From a tested adaptation to a whole model, which can be adapted and exported again."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from spectrasort.adaptation.labelled import Labelled
+from spectrasort.adaptation.material import Material, stored_rows
+from spectrasort.adaptation.network import Correction
+from spectrasort.adaptation.trial import Tested
+from spectrasort.model.decision import Rule, measure_exposure, measure_noise
+from spectrasort.model.file import Model
+from spectrasort.model.manifest import Manifest, Thresholds
+from spectrasort.model.metrics import score
+from spectrasort.model.thresholds import fit_ceiling, prior_bias, softmax
+from spectrasort.spectra.spectra import Array
+from spectrasort.verdict import Verdict
+
+_MOST_STORED_ROWS, _MOST_CHECKED_ROWS = 2000, 300
+_INT8_AGREEMENT = 0.99
+
+
+def child_of(model: Model, own: Correction, material: Material, tested: Tested, likeness: Correction | None) -> Model:
+    """`own` is the parent's correction. `likeness` takes new spectra to old ones, unless the classifier is kept."""
+    manifest, few = model.manifest, material.few
+    tensors = {f"novelty.{name}": tensor for name, tensor in tested.ordinary.tensors().items()}
+    old = stored_rows(model)
+    if likeness:
+        network = replace(tested.network, correction=own.then(tested.network.correction))
+        tensors |= network.shifted(prior_bias(manifest.prior)).tensors()
+        old = old.holding(own.then(likeness).undo(own(old.values)))
+    probabilities = softmax(tested.logits + prior_bias(manifest.prior))
+    thresholds = _thresholds(manifest, probabilities, few.truth)
+    decisions = Rule(model.classes, thresholds).decide_all(probabilities, tested.novelty)
+    new = own.undo(np.vstack([few.values, material.stream]))
+    child = model.with_slots(tensors).with_manifest(
+        thresholds=thresholds,
+        exposure=measure_exposure(np.vstack([old.values, new]), measure_noise(new)),
+        validation=score(model.classes, few.truth, few.groups, decisions, thresholds.protect),
+    )
+    return child.with_arrays(
+        "spectra", _to_store(old, model.arrays("spectra")["held_out"], few.holding(new[: len(few)]))
+    )
+
+
+def without_failing_int8(model: Model, stream: Array) -> tuple[Model, list[str]]:
+    """An int8 body keeps the ranges of the old material, so it is held against the float graph again."""
+    quantized = [name for name, v in model.manifest.variants.items() if v.precision == "int8"]
+    notes: list[str] = []
+    if not quantized:
+        return model, notes
+    rows = np.vstack([stream[:_MOST_CHECKED_ROWS], stored_rows(model).sample(_MOST_CHECKED_ROWS).values])
+    rule, protected = Rule(model.classes, model.manifest.thresholds), model.manifest.thresholds.protect
+    exact = rule.decide_all(*model.engine("onnx-float").outputs(rows))
+    for name in quantized:
+        pairs = zip(exact, rule.decide_all(*model.engine(name).outputs(rows)), strict=True)
+        # A row that neither graph would act on goes to the fallback lane, whichever class leads.
+        differing = [(a, b) for a, b in pairs if a.label != b.label and Verdict.OK in (a.verdict, b.verdict)]
+        lost = any(a.label in protected and b.verdict is Verdict.OK for a, b in differing)
+        if lost or len(differing) > (1 - _INT8_AGREEMENT) * len(rows):
+            notes.append(
+                f"{name} is left out: it gives another class than float to {len(differing)} of {len(rows)} rows. "
+                "`spectrasort export --int8` quantizes it anew."
+            )
+            model = model.without_variant(name)
+    return model, notes
+
+
+def _thresholds(manifest: Manifest, probabilities: Array, truth: Array) -> Thresholds:
+    """A ceiling never rises. Where the new labels cannot vouch for it, it falls."""
+    protect = {}
+    for name, guard in manifest.thresholds.protect.items():
+        number = manifest.classes.index(name)
+        own = probabilities[truth == number, number]
+        # With no row of the class, lean on calibration: it bounds the share of a class that lies under a probability.
+        ceiling = fit_ceiling(own, guard.share) if len(own) else (1 - guard.share) * manifest.prior[number]
+        protect[name] = guard.model_copy(update={"ceiling": min(guard.ceiling, ceiling)})
+    return manifest.thresholds.model_copy(update={"protect": protect})
+
+
+def _to_store(old: Labelled, held_out: Array, few: Labelled) -> dict[str, Array]:
+    kept = np.sort(np.random.default_rng(0).permutation(len(old))[: max(_MOST_STORED_ROWS - len(few), len(old) // 2)])
+    kept = np.union1d(kept, np.flatnonzero(held_out)[:1])
+    return {
+        "values": np.vstack([old.values[kept], few.values]).astype(np.float32),
+        "truth": np.concatenate([old.truth[kept], few.truth]),
+        "groups": np.concatenate([old.groups[kept], old.groups.max() + 1 + few.groups]),
+        "held_out": np.concatenate([held_out[kept], np.zeros(len(few), bool)]),
+    }
