@@ -8,7 +8,7 @@ BIN := .venv/bin
 
 export ORT_DISABLE_TELEMETRY := 1
 
-.PHONY: install demo test lint test-install test-system test-arm
+.PHONY: install demo test lint test-console test-install test-system test-arm
 
 install: .venv/installed
 
@@ -22,6 +22,10 @@ demo: install
 
 test: install
 	$(BIN)/pytest
+
+# Needs Debian's chromium and prometheus.
+test-console: install
+	$(BIN)/pytest -m programs tests/console
 
 lint: install
 	$(BIN)/ruff check .

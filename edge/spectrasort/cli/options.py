@@ -31,6 +31,8 @@ MaskThreshold = Annotated[float | None, Option(help="The value between backgroun
 MaskBackground = Annotated[Background | None, Option(help="Default: whatever the picture's border is.")]
 MinArea = Annotated[int | None, Option(min=1, help="Fewer pixels are dust. Default: a tenth of the usual object.")]
 Split = Annotated[bool | None, Option(help="Separate objects that touch. Default: yes, unless on a grid.")]
+WithConsole = Annotated[bool, Option("--console", help="Serve the operator's page, and sort until Ctrl-C.")]
+Port = Annotated[int | None, Option(min=0, max=65535, help="The console's port, if not 8750. 0 takes a free one.")]
 Seed = Annotated[int, Option(min=0, max=2**31, help="The same seed gives the same result.")]
 
 

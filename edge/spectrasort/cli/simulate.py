@@ -8,7 +8,18 @@ from rich.live import Live
 from typer import Option
 
 from spectrasort.cli.display import err, show_simulation, status_table
-from spectrasort.cli.options import AsJson, AxisUnit, DataFile, ModelFile, Seed, VariantName, print_json
+from spectrasort.cli.options import (
+    AsJson,
+    AxisUnit,
+    DataFile,
+    ModelFile,
+    Port,
+    Seed,
+    VariantName,
+    WithConsole,
+    print_json,
+)
+from spectrasort.console.settings import PORT, ConsoleSettings
 from spectrasort.line.config import Simulation
 from spectrasort.model.file import Model, load_model
 from spectrasort.schema import validate
@@ -35,6 +46,8 @@ def simulate(
     shot_noise: Annotated[bool, Option("--shot-noise", help="Add the detector's noise.")] = False,
     round_counts: Annotated[bool, Option("--round-counts", help="Round to whole counts.")] = False,
     state: Annotated[Path | None, Option(metavar="DIR", help="Keep the journal here.")] = None,
+    console: WithConsole = False,
+    port: Port = None,
     variant: VariantName = None,
     unit: AxisUnit = None,
     seed: Seed = 0,
@@ -42,10 +55,21 @@ def simulate(
 ) -> None:
     """Run the real service, in real time, on a simulated line that is fed with DATA's spectra."""
     model, spectra = load_model(model_file), read_spectra(data, unit=unit, trim=False)
-    settings = {"rate": rate, "items": len(spectra) if items is None else items, "light": light, "seed": seed}
+    served = console_on(console, port)
+    settings = {
+        "rate": rate,
+        "items": len(spectra) if items is None and not served else items,
+        "light": light,
+        "seed": seed,
+    }
     simulation = validate(Simulation, settings | {"shot_noise": shot_noise, "round_counts": round_counts}, "simulate")
-    report = sort_with_display(model, spectra, simulation, machine.value, variant, state)
+    report = sort_with_display(model, spectra, simulation, machine.value, variant, state, served)
     (print_json if as_json else show_simulation)(report)
+
+
+def console_on(console: bool, port: int | None) -> ConsoleSettings | None:
+    """A port alone asks for the console too."""
+    return ConsoleSettings(port=PORT if port is None else port) if console or port is not None else None
 
 
 def sort_with_display(
@@ -55,6 +79,7 @@ def sort_with_display(
     machine: str = "belt",
     variant: str | None = None,
     state: Path | None = None,
+    console: ConsoleSettings | None = None,
 ) -> dict[str, Any]:
     if model.manifest.signal is None:  # the simulated instrument can give the table's values, whatever they are
         model = model.with_manifest(signal=spectra.signal or Signal.COUNTS)
@@ -65,6 +90,9 @@ def sort_with_display(
         logging.basicConfig(format="%(message)s")
         model.save(path := Path(folder, "simulated.model"))
         config = standard_config(path, model.classes, state or Path(folder), simulation, machine, variant)
+        if console:
+            config = config.model_copy(update={"console": console})
+            logging.getLogger("spectrasort.console").setLevel(logging.INFO)
 
         def watch(status: dict[str, Any]) -> None:
             if err.is_terminal:

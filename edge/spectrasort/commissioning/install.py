@@ -1,5 +1,6 @@
 """The files and commands that make a config a systemd service. Planning them changes nothing."""
 
+import os
 import shlex
 import subprocess
 import sys
@@ -49,6 +50,21 @@ class Write:
         return self.path.with_name(f"{self.path.name}.previous")
 
 
+class WriteSecret(Write):
+    """Closed to others from its first byte. The service's group is let in afterwards."""
+
+    @property
+    def needed(self) -> bool:
+        return not os.access(self.path, os.R_OK) or super().needed
+
+    def perform(self) -> None:
+        umask = os.umask(0o077)
+        try:
+            write_bytes(self.path, self.content)
+        finally:
+            os.umask(umask)
+
+
 class Run:
     def __init__(self, *words: object) -> None:
         self.words = list(map(str, words))
@@ -67,6 +83,7 @@ def plan(config_file: Path, *, start: bool) -> list[Write | Run]:
     config = load_config(config_file)
     check_config(config, config_file)
     _check_state(config)
+    _check_port(config)
     users, rules = ETC / "sysusers.d" / f"{USER}.conf", ETC / "udev/rules.d" / _RULES
     units, unit = ETC / "systemd/system", f"spectrasort@{config.name}.service"
     python = shlex.quote(sys.executable).replace("%", "%%")
@@ -77,10 +94,13 @@ def plan(config_file: Path, *, start: bool) -> list[Write | Run]:
         Write(units / f"{unit}.d" / "line.conf", "\n".join(["[Service]", *_permissions(config), ""]).encode()),
         *_copies(config, config_file),
     ]
+    secrets = [file.path for file in files if isinstance(file, WriteSecret)]
     changes = [file for file in files if file.needed]
     return [
         *changes,
         Run("systemd-sysusers", users),
+        *(Run("chown", f"root:{USER}", path) for path in secrets),
+        *(Run("chmod", "640", path) for path in secrets),
         Run("install", "--directory", "--mode=750", config.state),
         Run("chown", "--recursive", f"{USER}:{USER}", config.state),
         Run("udevadm", "control", "--reload"),
@@ -115,6 +135,16 @@ def _check_state(config: Config) -> None:
         raise InputError(f"{state} already holds other files. Set state_dir to a folder of the line's own.")
 
 
+def _check_port(config: Config) -> None:
+    for path in sorted((ETC / "spectrasort").glob("*.toml")):
+        try:
+            other = load_config(path).console
+        except (InputError, OSError):  # that line cannot start, so it takes no port
+            continue
+        if path.stem != config.name and config.console.clashes_with(other):
+            raise InputError(f'The line "{path.stem}" has port {other.port}. Give this one another in console.port.')
+
+
 def _copies(config: Config, config_file: Path) -> Iterator[Write]:
     """The service sees no home folder, so the config and what it names go to /etc."""
     document, folder = read_toml(config_file), ETC / "spectrasort"
@@ -124,6 +154,9 @@ def _copies(config: Config, config_file: Path) -> Iterator[Write]:
     for section, key, source, suffix in named:
         section[key] = f"{config.name}{suffix}"
         yield Write(folder / f"{config.name}{suffix}", source.read_bytes(), keep_previous=True)
+    if password := config.console.read_password():
+        document["console"]["password_file"] = name = f"{config.name}.password"
+        yield WriteSecret(folder / name, f"{password}\n".encode())
     if config.state_dir:
         document["state_dir"] = str(config.state.resolve())
     yield Write(folder / f"{config.name}.toml", document.as_string().encode(), keep_previous=True)

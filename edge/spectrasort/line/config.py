@@ -6,6 +6,7 @@ from typing import Annotated, Literal
 
 from pydantic import Field, NonNegativeFloat, PositiveFloat, PositiveInt, model_validator
 
+from spectrasort.console.settings import ConsoleSettings
 from spectrasort.devices.gpio import ENCODER, PHOTO_EYE
 from spectrasort.devices.settings import GpioSettings, Input, Pin, SpectrometerSettings
 from spectrasort.schema import Schema, read_toml, validate
@@ -134,6 +135,7 @@ class Config(Schema):
     references: ReferenceSettings = ReferenceSettings()
     alarms: AlarmSettings = AlarmSettings()
     journal: JournalSettings = JournalSettings()
+    console: ConsoleSettings = ConsoleSettings()
     simulation: Simulation | None = None
 
     @property
@@ -217,7 +219,8 @@ def load_config(path: Path) -> Config:
     """Paths in the file are relative to its folder, and the line is named after the file unless it says otherwise."""
     content = read_toml(path).unwrap()
     content.setdefault("name", path.stem)
-    for section, key in (content, "model"), (content, "state_dir"), (content.get("simulation"), "data"):
+    nested = (content.get("simulation"), "data"), (content.get("console"), "password_file")
+    for section, key in (content, "model"), (content, "state_dir"), *nested:
         if isinstance(section, dict) and isinstance(section.get(key), str):
             section[key] = path.absolute().parent / Path(section[key]).expanduser()
     return validate(Config, content, path)

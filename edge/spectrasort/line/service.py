@@ -1,9 +1,9 @@
-"""The service as a whole: the supervisor behind its control socket, stopped by a signal."""
+"""The service as a whole: the supervisor behind its control socket and its console, stopped by a signal."""
 
 import signal
 import threading
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager, nullcontext
 
 from spectrasort.line.config import Config
 from spectrasort.line.control import serve
@@ -27,7 +27,7 @@ def run_service(
 
     with _stopped_by_signals(stop), Supervisor(config, source) as supervisor:
         operator = Operator(supervisor)
-        with serve(config.state, operator.call):
+        with serve(config.state, operator.call), _console(config, operator):
             (thread := threading.Thread(target=attendant, name="attendant", daemon=True)).start()
             try:
                 supervisor.run(stop.is_set)
@@ -36,6 +36,14 @@ def run_service(
                 thread.join(1)
     if failures:
         raise failures[0]
+
+
+def _console(config: Config, operator: Operator) -> AbstractContextManager[object]:
+    if not config.console.enabled:
+        return nullcontext()
+    from spectrasort.console.server import serve_console
+
+    return serve_console(config.console, config.name, operator.call)
 
 
 @contextmanager

@@ -44,6 +44,7 @@ def standard_config(
         "inference": {"variant": variant},
         "references": {"warm_up_minutes": 0, "expire_hours": 1e6, "settle_ms": 5},
         "alarms": {"stop": []},
+        "console": {"enabled": False},
         "simulation": simulation,
     }
     if machine == "indexed":

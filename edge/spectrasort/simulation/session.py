@@ -52,6 +52,7 @@ def simulate(
 
         def attend(operator: Operator, stop: threading.Event) -> None:
             world, fed, moved_at = open_world(rig), 0, time.monotonic()
+            unattended = rig.plan.items and not config.console.enabled
             status.update(operator.call("status"))
             take_references(operator, stop)
             while not stop.wait(_LOOK_S):
@@ -61,7 +62,7 @@ def simulate(
                     moved_at = time.monotonic()
                 if fed == rig.plan.items:
                     stop.set()
-                elif rig.plan.items and time.monotonic() - moved_at > _STALLED_S and status["state"] != "sorting":
+                elif unattended and time.monotonic() - moved_at > _STALLED_S and status["state"] != "sorting":
                     raise SpectrasortError(f"The simulated line stands still. {status['advice']}")
 
         run_service(config, source, attend)

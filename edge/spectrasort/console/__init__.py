@@ -1,0 +1,1 @@
+"""The operator's page and the metrics, served from the supervisor's process."""
