@@ -3,6 +3,9 @@
 import csv
 import io
 import json
+import os
+import subprocess
+import sys
 
 import numpy as np
 import pytest
@@ -157,3 +160,8 @@ def test_predict_keeps_every_row_in_order_across_parts_and_processes(
     np.testing.assert_allclose(
         [float(row["probability"]) for row in found], [d.probability for d in expected], atol=1e-6
     )
+
+
+def test_a_terminal_without_the_letters_does_not_end_a_command(table):
+    command = [sys.executable, "-m", "spectrasort", "inspect", table]
+    assert subprocess.run(command, env=os.environ | {"PYTHONIOENCODING": "ascii"}, capture_output=True).returncode == 0

@@ -100,13 +100,14 @@ def test_calibration_and_smoothing_follow_their_formulas(tmp_path, lines, has_da
     )
     high, low = (values if lines == 23 else values[:lines].mean(axis=0) for values in (WHITE, DARK * has_dark))
     expected = 0.5 * (RAW - low) / (high - low)
+    picture = (savgol_filter(expected, 5, 3, mode="nearest") if smooth else expected)[..., 3]
     for axis in range(3 * bool(smooth)):
         expected = savgol_filter(expected, 5, 3, axis=axis, mode="nearest")
     scene = Scene(cube, white, dark if has_dark else None, 0.5, smooth)
     np.testing.assert_allclose(
         np.concatenate([scene.read(strip) for strip in scene.strips(values=1)]), expected, rtol=1e-5
     )
-    np.testing.assert_allclose(scene.picture(3), expected[..., 3], rtol=1e-5)
+    np.testing.assert_allclose(scene.picture(3), picture, rtol=1e-5)
 
 
 def test_references_that_do_not_fit_are_refused(tmp_path):

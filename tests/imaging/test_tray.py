@@ -6,6 +6,7 @@ import json
 import numpy as np
 import pytest
 from PIL import Image
+from spectral.io import envi
 
 from spectrasort import load_model, read_spectra
 from spectrasort.cubes.pictures import class_colours
@@ -53,6 +54,7 @@ def test_map_repeats_the_extraction_and_finds_each_seeds_class(cli, tmp_path):
         name = CLASSES[seed % 2]
         save_tray(tmp_path / "trays" / name / str(seed), [name] * 60, seed)
     cli("extract", tmp_path / "trays", "--panel", PANEL, "--smooth", 5, "--band", 1100, "-o", tmp_path / "t.csv")
+    assert len(read_spectra(tmp_path / "t.csv")) == 360
     assert cli("train", tmp_path / "t.csv", "--model", "lda", "-o", tmp_path / "x.model").status == 0
     assert "panel=0.5 smooth=5" in load_model(tmp_path / "x.model").manifest.extraction
 
@@ -79,6 +81,15 @@ def test_map_repeats_the_extraction_and_finds_each_seeds_class(cli, tmp_path):
     counts.flush()
     spotted = json.loads(cli(*command, *references(tray), "--pixels").out)["objects"][5]
     assert spotted["share (doubtful)"] * spotted["pixels"] >= 25
+
+    # One object that is half of each class is drawn so, whatever is made of its mean.
+    halves = np.where(
+        np.arange(40)[:, None] < 20, *(0.85 * tray.reflectance[tray.labels.index(name)] for name in CLASSES)
+    )
+    values = (halves + np.random.default_rng(0).normal(0, 0.003, (30, 40, 64))).astype("f4")
+    envi.save_image(str(tmp_path / "half.hdr"), values, metadata={"wavelength": np.linspace(950, 1700, 64).tolist()})
+    result = cli("map", tmp_path / "x.model", tmp_path / "half.hdr", *command[3:], "--pixels", "--background", "none")
+    assert min(json.loads(result.out)["classes"][name] for name in CLASSES) > 500
 
 
 def test_inspect_plots_spectra_and_describes_a_cube(cli, table, tmp_path):

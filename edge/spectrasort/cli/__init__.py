@@ -2,6 +2,7 @@
 
 import sys
 from importlib import import_module, util
+from io import TextIOWrapper
 from typing import NamedTuple
 
 from spectrasort.errors import InputError, SpectrasortError
@@ -59,6 +60,8 @@ def require_extra(extra: str, purpose: str) -> None:
 
 
 def main() -> None:
+    if isinstance(sys.stdout, TextIOWrapper):  # a terminal that lacks a letter must not end the command
+        sys.stdout.reconfigure(errors="backslashreplace")
     try:
         _dispatch(*sys.argv[1:])
     except SpectrasortError as error:

@@ -79,7 +79,7 @@ def map(
     spectra = mean_spectra(scene, found.regions, model.manifest.signal)
     report(scene.cube, [*found.notes, *spectra.notes])
     decisions = model.predict(spectra, variant)
-    drawn = decide_pixels(model, scene, found, decisions, window, variant) if pixels else decisions
+    drawn = decide_pixels(model, scene, found, model.align(spectra), window, variant) if pixels else decisions
     entries = _entries(drawn, model.classes)
     codes = np.zeros_like(found.regions)
     codes[found.regions > 0] = 1 + (entries if pixels else entries[found.regions[found.regions > 0] - 1])

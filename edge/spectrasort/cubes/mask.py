@@ -3,6 +3,7 @@
 from typing import NamedTuple
 
 import numpy as np
+from scipy.ndimage import maximum_filter
 
 from spectrasort.cubes.extraction import Background
 from spectrasort.cubes.scene import Scene
@@ -10,6 +11,7 @@ from spectrasort.spectra.spectra import Array
 
 _CANDIDATE_BANDS, _CANDIDATE_LINES = 24, 32
 _MOST_PIXELS = 50_000
+_RIM = 3  # in pixels
 _LEAST_GAP = 4  # between two kinds of pixel, in the background's standard deviations. Pure noise gives 2.7
 _LEAST_CONTRAST = 0.15  # as a share of the brighter kind
 
@@ -67,8 +69,8 @@ def find_threshold(picture: Array, background: Background) -> float | None:
     cut = _cut(sign * picture)
     if cut is None or not _is_clear(cut):
         return None
-    # Dull objects beside bright ones fall on the background's side of the first cut.
-    second = _cut(cut.low)
+    # Dull objects beside bright ones fall on the background's side of the first cut, as do bright ones' rims.
+    second = _cut(sign * picture[~maximum_filter(sign * picture > cut.threshold, 2 * _RIM + 1)])
     if second and second.quality > 2 and second.gap > _LEAST_CONTRAST * cut.gap and len(second.low) > len(second.high):
         cut = second
     return sign * cut.threshold

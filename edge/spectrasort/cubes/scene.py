@@ -1,6 +1,6 @@
 """A cube seen through its references: calibrated and smoothed, a few lines at a time."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 
 import numpy as np
 
@@ -56,10 +56,11 @@ class Scene:
         return (slice(start, min(start + step, lines)) for start in range(0, lines, step))
 
     def picture(self, band: int) -> Array:
+        """Smoothed across bands only: blurring it would close the notches between objects that touch."""
         strips = self.strips(values=16 * _BLOCK_VALUES)
-        return np.concatenate([self.read(strip, _ALL, slice(band, band + 1))[..., 0] for strip in strips])
+        return np.concatenate([self.read(strip, _ALL, slice(band, band + 1), axes=[2])[..., 0] for strip in strips])
 
-    def read(self, lines: slice, samples: slice = _ALL, bands: slice = _ALL) -> Array:
+    def read(self, lines: slice, samples: slice = _ALL, bands: slice = _ALL, axes: Sequence[int] = (0, 1, 2)) -> Array:
         if not self._smooth:
             return self.unsmoothed(lines, samples, bands)
         from scipy.ndimage import correlate1d
@@ -72,7 +73,7 @@ class Scene:
         # Savitzky–Golay: the value at its centre of the polynomial that fits a window best.
         weights = np.linalg.pinv(np.vander(np.arange(-half, half + 1), _SMOOTH_ORDER + 1))[-1]
         smooth = rough = self.unsmoothed(*wide)
-        for axis in range(3):
+        for axis in axes:
             smooth = correlate1d(smooth, weights, axis, mode="nearest")
         return np.where(np.isfinite(smooth), smooth, rough)[tuple(inner)]  # a gap must not spread
 

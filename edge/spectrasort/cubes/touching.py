@@ -8,7 +8,7 @@ from scipy import ndimage
 from spectrasort.spectra.spectra import Array
 
 ALL_WAYS = np.ones((3, 3), bool)
-OVERSIZE = 1.5
+OVERSIZE = 1.3
 """Times the usual area, from which a blob may be two objects."""
 _NECK = 0.85  # two parts are two objects where the neck between them is narrower than this share of each
 _MOST_NOTCHES = 12
