@@ -141,6 +141,7 @@ def test_labels_keep_their_letters(read, encoding, names):
         (CLEAN.replace("741,", ","), 'column 5 has "" for its wavelength'),
         (TURNED.replace("740,", ","), "line 3: .* has no wavelength"),
         (TURNED.replace("744,", "n/a,"), "line 7: .* has no wavelength"),
+        ('740,741,742,743,note\n1,2,3,4,"big\n5,6,7,8,small\n', "line 2 opens a quotation mark"),
         ("label,740 nm,741 nm,742 cm-1,743 nm\na,1,2,3,4\n", "different units"),
         ("signal,740,741,742,743\nabsorbance,1,2,3,4\ncounts,1,2,3,4\n", "mixes absorbance, counts"),
         ("signal,740,741,742,743\nstrong,1,2,3,4\n", "signal column says strong"),

@@ -76,6 +76,13 @@ def test_scans_in_one_file_are_one_group(tmp_path):
     ]
 
 
+def test_a_cube_that_was_given_one_label_afterwards_is_one_group(tmp_path):
+    rows = [("a", "x", 1), ("A", "x", 2), ("a", "y", 1), ("b", "y", 2)]
+    lines = (f"{label},{cube} #{n},{cube},{n},1,2,3,4\n" for label, cube, n in rows)
+    (tmp_path / "t.csv").write_text("label,group,cube,object,500,501,502,503\n" + "".join(lines))
+    assert read_spectra(tmp_path / "t.csv").groups.tolist() == ["x", "x", "y #1", "y #2"]
+
+
 def test_other_grids_are_resampled_over_the_shared_range(tmp_path):
     scan(tmp_path / "a.txt", 10)
     scan(tmp_path / "b.txt", 20, AXIS + 1.5)

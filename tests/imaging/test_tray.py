@@ -80,7 +80,7 @@ def test_map_repeats_the_extraction_and_finds_each_seeds_class(cli, tmp_path):
     counts[y - 2 : y + 3, 40:50, x - 2 : x + 3] //= 2
     counts.flush()
     spotted = json.loads(cli(*command, *references(tray), "--pixels").out)["objects"][5]
-    assert spotted["share (doubtful)"] * spotted["pixels"] >= 25
+    assert spotted["share (doubtful)"] * spotted["pixels"] >= 45
 
     # One object that is half of each class is drawn so, whatever is made of its mean.
     halves = np.where(

@@ -12,9 +12,10 @@ from spectrasort.cubes.extract import Found
 from spectrasort.errors import InputError, some
 from spectrasort.spectra.folder import Entry, entries
 from spectrasort.spectra.formats.part import texts
+from spectrasort.spectra.groups import grouped_by_cube, object_group
 from spectrasort.spectra.side_table import Row, SideTable
 from spectrasort.spectra.spectra import Spectra
-from spectrasort.text import find, key
+from spectrasort.text import find
 
 _REFERENCE = re.compile(r"(white|dark)(?:[ _-]?ref(?:erence)?(?![a-z])|$)", re.I)
 
@@ -87,12 +88,10 @@ def _nearest(kind: str, entry: Entry, references: Sequence[Entry]) -> Cube | Non
 
 
 def describe(spectra: Spectra, capture: Capture, found: Found, label: str | None) -> Spectra:
-    """With labels, groups and the columns that say where each spectrum came from.
-
-    Where a whole cube has one label, its lighting would give the label away, so the cube is the group.
-    """
+    """With labels, groups and the columns that say where each spectrum came from."""
     name, count = capture.entry.name, int(found.objects.max())
-    said = [{"label": label or capture.entry.label, "group": ""} for _ in range(count)]
+    groups_of = (capture.entry.group or object_group(name, index + 1) for index in range(count))
+    said = [{"label": label or capture.entry.label, "group": group} for group in groups_of]
     for row in sorted(capture.rows, key=lambda row: bool(row.get(find("object", row) or ""))):
         cells = {find(column, ("label", "group", "object")) or column: cell for column, cell in row.items() if cell}
         number = cells.pop("object", "")
@@ -100,9 +99,6 @@ def describe(spectra: Spectra, capture: Capture, found: Found, label: str | None
             raise InputError(f'The labels name object "{number}" of {name}, which has {count}. Check its picture.')
         for own in [said[int(number) - 1]] if number else said:
             own |= cells
-    one_label = len({key(own["label"]) for own in said} - {""}) == 1
-    for index, own in enumerate(said, 1):
-        own["group"] = own["group"] or (name if one_label else f"{name} #{index}")
     names = dict.fromkeys(column for own in said for column in own)
     columns = {column: texts(said[owner - 1].get(column, "") for owner in found.owners) for column in names}
     labels, groups = columns.pop("label"), columns.pop("group")
@@ -110,4 +106,6 @@ def describe(spectra: Spectra, capture: Capture, found: Found, label: str | None
     columns |= {column: texts(cells.tolist()) for column, cells in found.places().items()}
     columns |= {"extraction": np.full(len(spectra), str(found.extraction), object)}
     places = texts(f"{owner} of {name}" for owner in found.owners)
-    return replace(spectra, labels=labels, groups=groups, metadata=columns, lines=places, place="object")
+    return grouped_by_cube(
+        replace(spectra, labels=labels, groups=groups, metadata=columns, lines=places, place="object")
+    )

@@ -37,7 +37,7 @@ def decide_pixels(
         row_at = np.cumsum(regions > 0).reshape(regions.shape) - 1
         paired = (regions[:, lag:] > 0) & (regions[:, lag:] == regions[:, :-lag])
         one, other = (row_at[:, side][paired][::every] for side in (np.s_[lag:], np.s_[:-lag]))
-        noise.append((rows[one] - rows[other]) / np.sqrt(2))
+        noise.append(_noise(rows[one], rows[other]))
         shade.append(rows[one].mean(axis=1) / levels[regions[regions > 0][one] - 1])
     probabilities, novelty = map(np.concatenate, zip(*outputs, strict=True))
     unusable = ~np.isfinite(probabilities).all(axis=1)
@@ -46,6 +46,13 @@ def decide_pixels(
     return Rule(model.classes, model.manifest.thresholds).decide_all(
         softmax(scale * _logits(probabilities)), novelty / limit
     )
+
+
+def _noise(one: Array, other: Array) -> Array:
+    """What neighbours differ by, other than in brightness."""
+    with np.errstate(invalid="ignore", divide="ignore"):
+        gain = (one * other).sum(axis=1, keepdims=True) / (other * other).sum(axis=1, keepdims=True)
+        return np.asarray((one - gain * other) / np.sqrt(1 + gain**2))
 
 
 def _limits(model: Model, engine: Engine, noise: Array, shade: Array) -> tuple[float, float]:

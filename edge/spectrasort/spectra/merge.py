@@ -126,4 +126,6 @@ def trim(spectra: Spectra) -> Spectra:
         return spectra
     kept = describe_range(spectra.wavelengths[start:stop], spectra.unit)
     note = f"trimmed {start} dead bands at the start and {count - stop} at the end, which leaves {kept}"
+    if padded := int((spectra.values[:, [start, stop - 1]] == 0).any(axis=1).sum()):
+        note += f"; {padded} spectra still begin or end with a zero, and keep it"
     return replace(crop(spectra, slice(start, stop)), notes=(*spectra.notes, note))

@@ -1,7 +1,6 @@
 """Reading any file or folder of spectra as one table, whole or a part at a time."""
 
 import logging
-from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from os import PathLike
@@ -13,6 +12,7 @@ from spectrasort.errors import InputError, some
 from spectrasort.spectra.folder import Entry, entries, listed
 from spectrasort.spectra.formats import Source
 from spectrasort.spectra.formats.words import Stated, one_signal, signal_in
+from spectrasort.spectra.groups import grouped_by_cube, grouped_by_file
 from spectrasort.spectra.merge import alike, merge
 from spectrasort.spectra.merge import trim as trimmed
 from spectrasort.spectra.side_table import SideTable
@@ -44,7 +44,8 @@ def read_spectra(
     paths = [Path(path)] if isinstance(path, str | PathLike) else list(map(Path, path))
     whole = merge(_parts(paths, unit, Path(labels) if labels else None), some(paths, 3) or "An empty list")
     whole = _assign(trimmed(whole) if trim else whole, label, group)
-    whole = _grouped_by_file(replace(whole, labels=_unified(whole.labels), groups=_unified(whole.groups)))
+    whole = replace(whole, labels=_unified(whole.labels), groups=_unified(whole.groups))
+    whole = grouped_by_cube(grouped_by_file(whole))
     if not quiet:
         report(whole.source, whole.notes)
     return whole
@@ -160,14 +161,3 @@ def _assign(spectra: Spectra, label: str | None, group: str | None) -> Spectra:
 def _unified(column: Array | None) -> Array | None:
     """One spelling for each name. A column with nothing in it is no column."""
     return None if column is None or not any(column) else np.array(unify(column.tolist()), object)
-
-
-def _grouped_by_file(spectra: Spectra) -> Spectra:
-    """Where each class has several files and each file one class, a file's spectra are scans of one item."""
-    if spectra.place != "file" or spectra.labels is None or spectra.groups is not None:
-        return spectra
-    files = spectra.metadata[find("file", spectra.metadata) or "file"]
-    pairs = set(zip(spectra.labels, files, strict=True))
-    if len(set(files)) == len(pairs) < len(spectra) and min(Counter(label for label, _ in pairs).values()) > 1:
-        return replace(spectra, groups=files, notes=(*spectra.notes, "took the spectra of each file as one group"))
-    return spectra

@@ -32,7 +32,7 @@ def among(variables: Mapping[str, Array], source: Source) -> Part:
     numeric = {name: array for name, array in arrays.items() if array.dtype.kind in "fiu"}
     matrices = {name: array for name, array in numeric.items() if array.ndim == 2 and max(array.shape) >= MIN_BANDS}
     if not matrices:  # a single spectrum
-        wavelengths = max(axes, key=lambda name: _is_named_axis(name), default=None)
+        wavelengths = max(axes, key=_is_named_axis, default=None)
         matrices = {name: array[None] for name, array in numeric.items() if array.ndim == 1 and name != wavelengths}
     name = _choose(matrices, source)
     matrix = matrices[name].astype(float)

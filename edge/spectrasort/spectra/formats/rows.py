@@ -134,6 +134,8 @@ class _Table:
             return None
         if len(row) < self.needed or any(map(str.strip, row[len(self.header) :])):
             raise InputError(f"{where} has {len(row)} cells, but the header has {len(self.header)}. Mend or remove it.")
+        if any("\n" in cell and cell.count(self.layout.delimiter) >= len(self.bands) - 1 for cell in row):
+            raise InputError(f"{where} opens a quotation mark that takes in the rows below it. Close or remove it.")
         values = notation.numbers(row, self.bands, where, self.header)
         row += [""] * (len(self.header) - len(row))
         return [row[column] for column in self.others], array("d", values).tobytes()
