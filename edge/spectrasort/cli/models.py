@@ -3,10 +3,11 @@ from typing import Annotated, Any
 
 from typer import Argument, Exit, Option
 
-from spectrasort.cli.display import clock_time, out, table
+from spectrasort.cli.display import clock_time, facts, out, table
 from spectrasort.cli.lines import Line, ask, subcommands
 from spectrasort.cli.options import AsJson, ModelFile, print_json
 from spectrasort.model.file import load_model
+from spectrasort.model.manifest import Share
 
 Product = Annotated[str | None, Option(help="The product that it is for. Default: the one being sorted.")]
 Activate = Annotated[bool, Option("--activate", help="Sort with it at once.")]
@@ -52,7 +53,10 @@ def adapt(line: Line = None, product: Product = None, activate: Activate = False
     """Adapt the active model to the items labelled in the last day. The exit status is 3 if nothing would gain."""
     answer = ask(line, "adapt", product=product)
     if not as_json:
-        out.print(answer["summary"])
+        errors = {f"error {when}": Share(**answer[when]) for when in ("before", "after")}
+        out.print(f"{answer['labelled']} labelled and {answer['unlabelled']} unlabelled items, with 95 % intervals")
+        out.print(facts(errors))
+        out.print(answer["advice"], *answer["notes"], sep="\n")
     if answer["model"]:
         _offer(line, answer, activate, as_json)
     elif as_json:
