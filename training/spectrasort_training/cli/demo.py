@@ -9,6 +9,7 @@ from spectrasort.cli.simulate import sort_with_display
 from spectrasort.files import check_output
 from spectrasort.line.config import Simulation
 from spectrasort.simulation.cocoons import simulated_cocoons
+from spectrasort.simulation.relearning import SHIFT_NM, relearn
 from spectrasort_training.cli.progress import progress_bar
 from spectrasort_training.exporting import add_variants
 from spectrasort_training.training import train
@@ -19,7 +20,7 @@ _LABELLED, _SORTED, _RATE = 600, 500, 50
 def demo(
     output: Annotated[Path | None, Option("--output", "-o", help="Keep the model, for the simulator's config.")] = None,
 ) -> None:
-    """Simulate cocoons, train on them, export, and sort new ones on the simulated line."""
+    """Simulate cocoons, train on them, export, sort new ones, and recover from a change of spectrometer."""
     if output:
         check_output(output)
     out.print("Everything here is simulated: the cocoons, the spectrometer and the belt. The software is the real one.")
@@ -38,4 +39,7 @@ def demo(
 
     out.print(f"\n3. Sorting {_SORTED} cocoons from other lots, {_RATE} a second", style="bold")
     show_simulation(sort_with_display(model, simulated_cocoons(_SORTED, seed=1), Simulation(rate=_RATE, items=_SORTED)))
+
+    out.print(f"\n4. A new spectrometer, whose wavelengths are {SHIFT_NM} nm off", style="bold")
+    relearn(model, simulated_cocoons(_SORTED, seed=2), out.print)
     out.print("\nThese figures describe simulated data. For your own: spectrasort train TABLE.csv -o my.model")
