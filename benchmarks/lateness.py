@@ -16,7 +16,7 @@ from held_out import model_and_spectra, table_arguments
 from spectrasort.cli.simulate import sort_with_display
 from spectrasort.journal.database import reading
 from spectrasort.line.config import Simulation
-from spectrasort.simulation.judge import percentiles
+from spectrasort.model.metrics import percentiles
 
 RATE = 100
 

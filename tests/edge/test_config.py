@@ -61,6 +61,11 @@ def test_run_refuses_a_bad_config_before_it_touches_anything(cli, write, tmp_pat
     assert [path.name for path in tmp_path.iterdir()] == ["line.toml"]
 
 
+def test_a_pin_in_quotes_and_a_keyword_in_capitals_mean_the_same(write):
+    typed = load_config(write({"gpio": {"driver": "Simulated", "ready": {"pin": "2", "active": "HIGH"}}}))
+    assert typed.gpio == load_config(write({})).gpio
+
+
 def test_a_class_without_a_lane_is_refused(model):
     manifest = model.manifest.model_copy(update={"classes": ("double", "female", "male")})
     with pytest.raises(InputError, match="class double has no lane"):
@@ -97,5 +102,5 @@ def test_a_file_that_is_no_config_is_refused(tmp_path, content):
 def test_the_reference_describes_every_key(request):
     page = (request.config.rootpath / "docs" / "config.md").read_text()
     sections = Config.model_json_schema()["$defs"].values()
-    keys = {key for section in sections for key in section["properties"]} | set(Config.model_fields)
+    keys = {key for section in sections for key in section.get("properties", ())} | set(Config.model_fields)
     assert not [key for key in keys if f"`{key}`" not in page and f"[{key}" not in page]

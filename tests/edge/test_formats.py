@@ -26,7 +26,7 @@ def state(tmp_path):
 def test_a_version_1_model_keeps_its_id_and_its_decisions(cli, state):
     assert load_model(FORMATS / "v1.model").id == "93107a8a37be"
     replayed = json.loads(cli("journal", "replay", state, "--model", FORMATS / "v1.model", "--json").out)
-    assert replayed == {"items": 15, "changes": []}
+    assert replayed == {"items": 16, "changes": []}
 
 
 def test_version_1_references_and_shelf(state):
@@ -37,9 +37,9 @@ def test_version_1_references_and_shelf(state):
 def test_a_version_1_journal_is_whole_after_a_new_run_has_written_to_it(cli, state):
     config = load_config(shipped("device-config") / "simulator.toml").model_copy(update={"state_dir": state})
     with closing(Journal(config)) as journal:
-        assert journal.id_of(1) == 16
+        assert journal.id_of(1) == 17
     report = json.loads(cli("journal", "report", "first", state, "--json").out)
-    assert report["lanes"] == {"female": 8, "male": 4, "fallback": 3}
+    assert report["lanes"] == {"female": 8, "male": 5, "fallback": 3}
     with reading(state) as database:
         labels = [tuple(row) for row in database.execute("SELECT item, truth, source FROM labels")]
-    assert labels == [(3, "male", "late"), (11, "male", "capture"), (12, "male", "capture"), (14, "check", "check")]
+    assert labels == [(3, "male", "late"), (12, "male", "capture"), (13, "male", "capture"), (15, "check", "check")]

@@ -29,6 +29,7 @@ COMMANDS = {
     "simulate": Command("spectrasort.cli.simulate", None, "Run the service on the simulated line"),
     "run": Command("spectrasort.cli.run", None, "Run the service"),
     "doctor": Command("spectrasort.cli.doctor", None, "Check the wiring, permissions, exposure and timing"),
+    "bench": Command("spectrasort.cli.bench", None, "Time each variant of a model on this device"),
     "service": Command("spectrasort.cli.service", None, "Install the systemd service"),
     "status": Command("spectrasort.cli.operate", None, "Show the running line's state, counts and alarms"),
     "reference": Command("spectrasort.cli.operate", None, "Take the dark or the white on the running line"),

@@ -176,6 +176,7 @@ def show_item(item: dict[str, Any]) -> None:
         "references": item["instrument"] and _references(item["instrument"], item["dark_taken"], item["white_taken"]),
         "light": item["exposure_end_ns"]
         and f"{milliseconds('exposure_start_ns')} to {milliseconds('exposure_end_ns')} ms after the photo-eye saw it",
+        "scans": item["stopped_at"] and f"{item['stopped_at']} were enough",
         "decided": item["decision_us"] and f"{item['decision_us']:.0f} µs after its light ended",
         "valve": item["valve_late_us"] and f"{item['valve_late_us']:.0f} µs late",
     }

@@ -21,7 +21,7 @@ from spectrasort.line.exposures import time_needed_ms
 from spectrasort.line.messages import Opened
 from spectrasort.line.realtime import ACTUATION_PRIORITY, drop_priority, raise_priority
 from spectrasort.line.references import Referee, References
-from spectrasort.line.setups import fit, referee_for
+from spectrasort.line.setups import fit, item_noise, referee_for
 from spectrasort.line.shelf import Shelf, file_of
 from spectrasort.line.state import AlreadyRunning, claim_state
 from spectrasort.model.file import Model
@@ -178,9 +178,7 @@ class Doctor:
     def _range(self) -> _Outcome | None:
         if not ((self.model or self._collects) and self.device):
             return None
-        instrument = self.device.instrument
-        opened = Opened(instrument.name, instrument.wavelengths, instrument.full_scale)
-        self.referee = referee_for(self.config, self.model, opened)
+        self.referee = referee_for(self.config, self.model, _opened(self.device))
         return "ok", f"The instrument covers it, with {len(self.referee.used)} pixels."
 
     def _decision(self) -> _Outcome | None:
@@ -214,7 +212,7 @@ class Doctor:
     def _noise(self) -> _Outcome | None:
         if not (self._references and self.referee and self.model and self.device):
             return None
-        self.noise = light.item_noise(self.config, self.model, self.device.instrument, self.referee, self._references)
+        self.noise = item_noise(self.config, self.model, _opened(self.device), self.referee, self._references)
         if self.noise is None:
             return "warn", "It is measured from the white. Take one with `spectrasort reference white`."
         ours, theirs = float(np.median(self.noise)), self.model.manifest.exposure.noise
@@ -230,6 +228,10 @@ class Doctor:
         if self.noise is None or self.model is None:
             raise InputError("The noise could not be measured. Mend what is reported above.")
         light.write_noise(path, self.model, self.noise)
+
+
+def _opened(device: Spectrometer) -> Opened:
+    return Opened(device.instrument.name, device.instrument.wavelengths, device.instrument.full_scale)
 
 
 @contextmanager

@@ -1,4 +1,4 @@
-"""Measurements of the spectrometer: how its frames come, how noisy an item is, and what exposure suits."""
+"""Measurements of the spectrometer: how its frames come, and what exposure suits."""
 
 import time
 from pathlib import Path
@@ -6,15 +6,12 @@ from pathlib import Path
 import numpy as np
 
 from spectrasort.devices.settings import SpectrometerSettings
-from spectrasort.devices.spectrometer import CLIPPED, Instrument, Spectrometer
+from spectrasort.devices.spectrometer import CLIPPED, Spectrometer
 from spectrasort.errors import InputError
 from spectrasort.files import write_bytes
-from spectrasort.line.config import Config
 from spectrasort.line.messages import Measure
 from spectrasort.line.reader import measure, read_frame
-from spectrasort.line.references import Referee, References
 from spectrasort.model.file import Model
-from spectrasort.spectra.signal import Signal, Unit
 from spectrasort.spectra.spectra import Array
 
 TARGET = 0.8
@@ -43,27 +40,6 @@ def time_frames(device: Spectrometer, settings: SpectrometerSettings) -> tuple[f
     buffered = int(count - waits_ms().sum() / period_ms)
     latency_ms = max(period_ms - settings.exposure_ms, 0)
     return latency_ms, max(buffered, 0) if latency_ms < settings.exposure_ms else None
-
-
-def item_noise(
-    config: Config, model: Model, instrument: Instrument, referee: Referee, references: References
-) -> Array | None:
-    """The standard deviation that this line would add to the median training spectrum."""
-    if references.white is None:
-        return None
-    signal, typical = model.manifest.signal, np.median(model.arrays("spectra")["values"], axis=0).astype(float)
-    if signal is Signal.COUNTS:
-        return referee.noise(references, typical)
-    to_grid = model.resampler(instrument.wavelengths, Unit.NM, instrument.name)
-    white = to_grid(references.white.light(config.spectrometer.exposure_ms))
-    if signal is Signal.ABSORBANCE:
-        light = white * 10**-typical
-        counts_a_unit = light * np.log(10)
-    else:
-        counts_a_unit = white / (100 if model.manifest.percent else 1)
-        light = typical * counts_a_unit
-    noise = referee.noise(references, light)
-    return None if noise is None else np.asarray(noise / counts_a_unit)
 
 
 def write_noise(path: Path, model: Model, noise: Array) -> None:

@@ -2,25 +2,27 @@
 
 from typing import Annotated, Any, Literal
 
-from pydantic import Field, NonNegativeFloat, NonNegativeInt, PositiveFloat, model_validator
+from pydantic import BeforeValidator, Field, NonNegativeFloat, NonNegativeInt, PositiveFloat, model_validator
 
 from spectrasort.schema import Schema
 
+_ANY_CASE = BeforeValidator(lambda word: word.strip().lower() if isinstance(word, str) else word)
+
 
 class Pin(Schema):
-    pin: NonNegativeInt | str
+    pin: Annotated[NonNegativeInt | str, Field(union_mode="left_to_right")]
     """A line offset on the chip, or a line name."""
-    active: Literal["high", "low"] = "high"
+    active: Annotated[Literal["high", "low"], _ANY_CASE] = "high"
 
 
 class Input(Pin):
-    pull: Literal["none", "up", "down"] = "none"
+    pull: Annotated[Literal["none", "up", "down"], _ANY_CASE] = "none"
 
 
 class GpioSettings(Schema):
-    driver: Literal["gpiod", "rpi-gpio", "simulated"] = "gpiod"
+    driver: Annotated[Literal["gpiod", "rpi-gpio", "simulated"], _ANY_CASE] = "gpiod"
     chip: str | None = None
-    numbering: Literal["bcm", "board"] = "bcm"
+    numbering: Annotated[Literal["bcm", "board"], _ANY_CASE] = "bcm"
     photo_eye: Input
     debounce_ms: NonNegativeFloat = 1.0
     encoder: Input | None = None
@@ -34,7 +36,7 @@ class GpioSettings(Schema):
 
 
 class SpectrometerSettings(Schema):
-    driver: str = "seabreeze"
+    driver: Annotated[str, _ANY_CASE] = "seabreeze"
     exposure_ms: Annotated[float, Field(gt=0, le=10_000)]
     scans: Annotated[int, Field(ge=1, le=100)] = 1
     boxcar: Annotated[int, Field(ge=0, le=50)] = 0

@@ -10,6 +10,7 @@ import numpy as np
 from spectrasort.devices.settings import SpectrometerSettings
 from spectrasort.errors import InputError, some
 from spectrasort.spectra.spectra import Array
+from spectrasort.text import find
 
 CLIPPED = 0.995
 """The share of full scale that counts as saturated: gain normalisation can leave a clipped pixel just under it."""
@@ -48,8 +49,8 @@ class Spectrometer(Protocol):
 def find_driver(name: str) -> Callable[[SpectrometerSettings], Spectrometer]:
     if name in _BUILT_IN:
         point = EntryPoint(name, _BUILT_IN[name], ENTRY_POINTS)
-    elif name in (plugged := entry_points(group=ENTRY_POINTS)).names:
-        point = plugged[name]
+    elif known := find(name, (plugged := entry_points(group=ENTRY_POINTS)).names):
+        point = plugged[known]
     else:
         raise InputError(
             f'There is no spectrometer driver "{name}", only {some([*_BUILT_IN, *sorted(plugged.names)])}.'

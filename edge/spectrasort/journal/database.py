@@ -21,7 +21,7 @@ CREATE TABLE setups (
 CREATE TABLE items (
     id INTEGER PRIMARY KEY, run INTEGER NOT NULL, setup INTEGER, time REAL NOT NULL, detected_ns INTEGER NOT NULL,
     lane TEXT NOT NULL, mode TEXT NOT NULL, verdict TEXT NOT NULL, label TEXT, probability REAL, novelty REAL,
-    exposure_start_ns INTEGER, exposure_end_ns INTEGER, decision_us REAL, valve_late_us REAL
+    exposure_start_ns INTEGER, exposure_end_ns INTEGER, stopped_at INTEGER, decision_us REAL, valve_late_us REAL
 );
 CREATE TABLE lots (
     name TEXT NOT NULL, key TEXT PRIMARY KEY, began REAL NOT NULL, ended REAL, first INTEGER NOT NULL, last INTEGER

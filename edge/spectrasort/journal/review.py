@@ -61,8 +61,8 @@ def evaluate(journal: sqlite3.Connection, selection: Selection) -> dict[str, Any
 
 
 def replay(journal: sqlite3.Connection, selection: Selection, model: Model) -> Iterator[tuple[sqlite3.Row, Decision]]:
-    """Each item whose verdict came from its spectrum, with this model's decision."""
-    judged = replace(selection, condition="verdict IN ('ok', 'uncertain', 'unknown', 'dark')")
+    """Each item whose verdict came from all its scans, with this model's decision."""
+    judged = replace(selection, condition="verdict IN ('ok', 'uncertain', 'unknown', 'dark') AND stopped_at IS NULL")
     for rows, spectra in with_spectra(journal, judged):
         variant = rows[0]["variant"] if rows[0]["variant"] in model.manifest.variants else None
         yield from zip(rows, model.predict(spectra, variant, unclipped=True), strict=True)

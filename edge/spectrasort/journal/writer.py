@@ -57,7 +57,7 @@ class Journal:
             str(routed.verdict),
             *((label, probability, novelty) if label else (None,) * 3),
         )
-        timings = (*(routed.exposure_ns or (None, None)), routed.decision_us, routed.valve_late_us)
+        timings = (*(routed.exposure_ns or (None, None)), routed.stopped_at, routed.decision_us, routed.valve_late_us)
         with self._lock:
             self._items.append((routed.item, routed.setup, unix_s, routed.detected_ns, *decided, *timings))
         self._ahead.add(routed.item)
@@ -155,7 +155,7 @@ class Journal:
     def _insert(self, database: sqlite3.Connection, *batch: list[_Row]) -> None:
         items, spectra, setups, gaps, events = batch
         run, base = self._run, self._base
-        database.executemany(f"INSERT INTO items VALUES (? + {base}, {run}{', ?' * 13})", items)
+        database.executemany(f"INSERT INTO items VALUES (? + {base}, {run}{', ?' * 14})", items)
         database.executemany(f"INSERT OR REPLACE INTO spectra VALUES (? + {base}, ?)", spectra)
         database.executemany(f"INSERT INTO setups VALUES ({run}{', ?' * 8})", setups)
         database.executemany(f"INSERT INTO gaps VALUES ({run}, ?, ? + {base}, ?, ?)", gaps)

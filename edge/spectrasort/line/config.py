@@ -1,6 +1,6 @@
 """A line's one config file. `docs/config.md` describes each key."""
 
-from collections import defaultdict
+from collections import Counter, defaultdict
 from pathlib import Path
 from typing import Annotated, Literal
 
@@ -43,7 +43,7 @@ class Lane(Pin):
 class Fallback(Schema):
     """Where an item lands when no valve fires."""
 
-    name: str = "fallback"
+    name: Annotated[str, Field(min_length=1)] = "fallback"
     classes: tuple[str, ...] = ()
     mixed: bool = False
 
@@ -69,6 +69,7 @@ class Indexed(Schema):
     settle_ms: NonNegativeFloat = 20.0
     advance_ms: PositiveFloat = 20.0
     retry_ms: PositiveFloat = 2000.0
+    give_up_points: Annotated[float, Field(ge=0, le=10)] = 0.0
 
 
 class Inference(Schema):
@@ -196,8 +197,9 @@ class Config(Schema):
                 )
             if lane.share[0] > lane.share[1]:
                 faults.append(f'lane "{name}": share is the least and then the most.')
-        if self.fallback.name in self.lanes:
-            faults.append(f'"{self.fallback.name}" names both a lane and the fallback lane. Rename one.')
+        for name, count in Counter(name.casefold() for name in [*self.lanes, self.fallback.name]).items():
+            if count > 1:
+                faults.append(f'"{name}" names two lanes, or a lane and the fallback lane. Rename one.')
         if self.fallback.classes and not self.fallback.mixed:
             faults.append(
                 f"doubtful items also land in the fallback lane, among class {self.fallback.classes[0]}. "

@@ -57,18 +57,20 @@ def time_needed_ms(settings: SpectrometerSettings) -> float:
     return (settings.scans + settings.buffered_frames + 2) * settings.period_ms
 
 
-def choose(frames: Iterable[Frame], start_ns: int, end_ns: int | None, scans: int) -> list[Frame] | None:
-    """`scans` frames that lie wholly inside a window: its middle ones, or its first while it has no end yet.
-
-    `frames` come newest first.
-    """
+def within(frames: Iterable[Frame], start_ns: int, end_ns: int | None) -> list[Frame]:
+    """Of `frames`, which come newest first, those that lie wholly inside a window, oldest first."""
     inside = []
     for frame in frames:
         if frame.end_ns < start_ns:
             break
         if frame.start_ns >= start_ns and (end_ns is None or frame.end_ns <= end_ns):
             inside.append(frame)
-    if len(inside) < scans:
+    return inside[::-1]
+
+
+def choose(frames: Iterable[Frame], start_ns: int, end_ns: int | None, scans: int) -> list[Frame] | None:
+    """`scans` frames inside a window: its middle ones, or its first while it has no end yet."""
+    if len(inside := within(frames, start_ns, end_ns)) < scans:
         return None
     skip = 0 if end_ns is None else (len(inside) - scans) // 2
-    return inside[::-1][skip : skip + scans]
+    return inside[skip : skip + scans]

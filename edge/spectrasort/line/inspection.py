@@ -17,7 +17,7 @@ from spectrasort.line.channel import Channel
 from spectrasort.line.child import run_child
 from spectrasort.line.collector import Collector
 from spectrasort.line.config import Config
-from spectrasort.line.exposures import Frame, choose
+from spectrasort.line.exposures import Frame, choose, within
 from spectrasort.line.guard import INSPECTION_PATIENCE, Guard
 from spectrasort.line.messages import Inspect, Inspected, Measure, Seen, Setup
 from spectrasort.line.reader import Reader
@@ -25,7 +25,9 @@ from spectrasort.line.realtime import INSPECTION_PRIORITY, raise_priority
 from spectrasort.line.vitals import Vitals
 from spectrasort.model.classifier import Classifier
 from spectrasort.model.file import load_model
-from spectrasort.verdict import Verdict
+from spectrasort.model.stopping import EarlyStop
+from spectrasort.spectra.spectra import Array
+from spectrasort.verdict import Decision, Verdict
 
 _KEPT_SETUPS = 4  # items in flight keep the one that they were detected with
 _TURN_S = 0.0002  # how long the loader may keep the interpreter from a thread that has a frame or an item
@@ -36,6 +38,7 @@ class _Loaded:
     instrument: str
     classifier: Classifier | Collector
     corrections: Corrections
+    stop: EarlyStop | None
 
 
 class Inspection:
@@ -109,7 +112,12 @@ class Inspection:
         else:
             classifier = Collector(config, instrument.wavelengths, setup.dark, setup.white, full_scale)
         classifier.classify(np.ones(len(instrument.wavelengths)))  # a runtime's first call is slow
-        return _Loaded(instrument.name, classifier, Corrections(instrument, config.spectrometer))
+        stop, scans = None, config.spectrometer.scans
+        if setup.model and setup.noise is not None and config.indexed and scans > 1:
+            model, give_up = self._load_model(setup.model), config.indexed.give_up_points / 100
+            engine = model.engine(setup.variant, config.inference.providers)
+            stop = EarlyStop(model, engine, setup.noise * np.sqrt(scans), scans, give_up)
+        return _Loaded(instrument.name, classifier, Corrections(instrument, config.spectrometer), stop)
 
     def _inspect(self, request: Inspect) -> None:
         reader, loaded = self._reader, self._setups.get(request.setup)
@@ -117,24 +125,47 @@ class Inspection:
             self._answer(Inspected(request.item, Verdict.FAULT))
             return
         reader.wake_on_frame = request.end_ns is None
-        if frames := choose(reader.frames.copy(), request.start_ns, request.end_ns, self._config.spectrometer.scans):
-            self._judge(request, frames, loaded)
+        recent, scans = reader.frames.copy(), self._config.spectrometer.scans
+        if frames := choose(recent, request.start_ns, request.end_ns, scans):
+            decision = loaded.classifier.classify(_mean(frames, loaded))
+            if _clipped(frames, loaded):
+                decision = loaded.classifier.blind(Verdict.SATURATED)
+            self._decided(request, frames, loaded, decision, None)
         elif request.end_ns is None:
             self._held = request
+            if loaded.stop and request.may_stop:
+                self._try_early(request, within(recent, request.start_ns, None), loaded, loaded.stop)
         else:
             self._answer(Inspected(request.item, Verdict.STALE))
 
-    def _judge(self, request: Inspect, frames: list[Frame], loaded: _Loaded) -> None:
-        classifier, raw = loaded.classifier, [frame.counts for frame in frames]
-        decision = classifier.classify(loaded.corrections(raw[0] if len(raw) == 1 else np.mean(raw, axis=0)))
-        if any(map(classifier.saturated, raw)):  # averaging and smoothing hide a clipped pixel
-            decision = classifier.blind(Verdict.SATURATED)
-        self._answer(Inspected(request.item, decision.verdict, decision, (frames[0].start_ns, frames[-1].end_ns)))
-        self._supervisor.send(Seen(request.item, request.setup, decision, classifier.spectrum.astype("<f4").tobytes()))
+    def _try_early(self, request: Inspect, frames: list[Frame], loaded: _Loaded, stop: EarlyStop) -> None:
+        assert isinstance(loaded.classifier, Classifier)
+        if frames and not _clipped(frames, loaded):
+            decision = loaded.classifier.classify_early(_mean(frames, loaded), len(frames), stop)
+            if decision:
+                self._decided(request, frames, loaded, decision, len(frames))
+
+    def _decided(
+        self, request: Inspect, frames: list[Frame], loaded: _Loaded, decision: Decision, stopped_at: int | None
+    ) -> None:
+        light = frames[0].start_ns, frames[-1].end_ns
+        self._answer(Inspected(request.item, decision.verdict, decision, light, stopped_at))
+        spectrum = loaded.classifier.spectrum.astype("<f4").tobytes()
+        self._supervisor.send(Seen(request.item, request.setup, decision, spectrum))
 
     def _answer(self, answer: Inspected) -> None:
         self._held, self._reader.wake_on_frame = None, False
         self._actuation.send(answer)
+
+
+def _mean(frames: list[Frame], loaded: _Loaded) -> Array:
+    counts = frames[0].counts if len(frames) == 1 else np.mean([frame.counts for frame in frames], axis=0)
+    return loaded.corrections(counts)
+
+
+def _clipped(frames: list[Frame], loaded: _Loaded) -> bool:
+    """Averaging and smoothing would hide a clipped pixel."""
+    return any(loaded.classifier.saturated(frame.counts) for frame in frames)
 
 
 def main(config: Config, vitals: Vitals, supervisor: Channel, actuation: Channel) -> None:

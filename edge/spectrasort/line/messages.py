@@ -49,6 +49,8 @@ class Setup(NamedTuple):
     variant: str | None
     dark: Array | None
     white: Array | None
+    noise: Array | None = None
+    """Of the mean of an item's scans, on the model's grid, if items may be released early."""
 
 
 class Measure(NamedTuple):
@@ -67,6 +69,7 @@ class Inspect(NamedTuple):
     start_ns: int
     end_ns: int | None
     """`None` while the item is held in the beam."""
+    may_stop: bool = False
 
 
 class Inspected(NamedTuple):
@@ -74,6 +77,8 @@ class Inspected(NamedTuple):
     verdict: Verdict
     decision: Decision | None = None
     exposure_ns: tuple[int, int] | None = None
+    stopped_at: int | None = None
+    """The number of scans, if they were not all needed."""
 
 
 # To the supervisor.
@@ -92,6 +97,7 @@ class Routed(NamedTuple):
     due_ns: int | None
     """When its valve was meant to be switched on."""
     mode: Mode = "sort"
+    stopped_at: int | None = None
     valve_late_us: float | None = None
 
 

@@ -72,8 +72,10 @@ class Referee:
         )
         self._judged_white: White | None = None
         self._unlit_pixels = 0
-        self._needs_white = signal is not Signal.COUNTS
-        self._needs_dark = self._needs_white or config.references.subtract_dark
+        self._subtracts = signal is not Signal.COUNTS or config.references.subtract_dark
+        # Stopping early goes by the noise, which the white measures.
+        self._needs_white = signal is not Signal.COUNTS or bool(config.indexed and config.indexed.give_up_points)
+        self._needs_dark = self._needs_white or self._subtracts
 
     def lacking(self, references: References) -> str | None:
         """What must be done before the line can sort, if anything."""
@@ -96,7 +98,7 @@ class Referee:
     def counts(self, references: References) -> tuple[Array | None, Array | None]:
         """The dark and the white at the items' exposure."""
         exposure_ms, white = self._config.spectrometer.exposure_ms, references.white
-        if not (self._needs_dark and (dark := self._dark(references, exposure_ms))):
+        if not (self._subtracts and (dark := self._dark(references, exposure_ms))):
             return None, None
         return np.array(dark.counts), dark.counts + white.light(exposure_ms) if white and self._needs_white else None
 

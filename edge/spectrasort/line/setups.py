@@ -12,12 +12,13 @@ from spectrasort.line.budget import check_timing, lanes_by_class
 from spectrasort.line.collector import collecting_scale
 from spectrasort.line.config import Config
 from spectrasort.line.messages import Opened
-from spectrasort.line.references import Referee
+from spectrasort.line.references import Referee, References
 from spectrasort.model.classifier import require_signal
 from spectrasort.model.file import Model, load_model
 from spectrasort.spectra.resample import Resampler
 from spectrasort.spectra.scale import Scale
-from spectrasort.spectra.signal import Unit
+from spectrasort.spectra.signal import Signal, Unit
+from spectrasort.spectra.spectra import Array
 
 
 @dataclass(frozen=True)
@@ -74,3 +75,22 @@ def referee_for(config: Config, model: Model | None, opened: Opened) -> Referee:
     scale = scale_of(config, model, opened)
     resampler = Resampler.between(opened.wavelengths, Unit.NM, np.array(scale.grid), scale.unit, opened.name)
     return Referee(config, opened, scale.signal, np.union1d(resampler.left, resampler.right))
+
+
+def item_noise(config: Config, model: Model, opened: Opened, referee: Referee, references: References) -> Array | None:
+    """The standard deviation that this line would add to the median training spectrum."""
+    if references.white is None:
+        return None
+    signal, typical = model.manifest.signal, np.median(model.arrays("spectra")["values"], axis=0).astype(float)
+    if signal is Signal.COUNTS:
+        return referee.noise(references, typical)
+    to_grid = model.resampler(opened.wavelengths, Unit.NM, opened.name)
+    white = to_grid(references.white.light(config.spectrometer.exposure_ms))
+    if signal is Signal.ABSORBANCE:
+        light = white * 10**-typical
+        counts_a_unit = light * np.log(10)
+    else:
+        counts_a_unit = white / (100 if model.manifest.percent else 1)
+        light = typical * counts_a_unit
+    noise = referee.noise(references, light)
+    return None if noise is None else np.asarray(noise / counts_a_unit)

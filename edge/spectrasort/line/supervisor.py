@@ -18,7 +18,7 @@ from spectrasort.line.config import Config
 from spectrasort.line.errand import Errand
 from spectrasort.line.optics import Optics
 from spectrasort.line.references import Referee, References
-from spectrasort.line.setups import Sorter, check_config, fit, referee_for, scale_of, settle_variant
+from spectrasort.line.setups import Sorter, check_config, fit, item_noise, referee_for, scale_of, settle_variant
 from spectrasort.line.shelf import Shelf, file_of, keep
 from spectrasort.line.state import Flag, claim_state
 from spectrasort.line.systemd import notify
@@ -277,7 +277,10 @@ class Supervisor:
         if self._setup is None:
             self._setups += 1
             counts, scale = self.referee.counts(self.references), scale_of(self.config, sorter.model, self.opened)
-            self._setup = m.Setup(self._setups, self.opened.name, sorter.path, sorter.variant, *counts)
+            noise = None
+            if sorter.model and (indexed := self.config.indexed) and indexed.give_up_points:
+                noise = item_noise(self.config, sorter.model, self.opened, self.referee, self.references)
+            self._setup = m.Setup(self._setups, self.opened.name, sorter.path, sorter.variant, *counts, noise)
             self.scale, self.latest = scale, None
             self.journal.setup(self._setup, sorter.id, sorter.lanes, scale, self.references)
             self.children.send("inspection", self._setup)

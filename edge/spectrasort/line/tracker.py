@@ -163,7 +163,7 @@ class Tracker(ABC):
         return item
 
     def _ask(self, item: Item, routing: Routing, start_ns: int, end_ns: int | None) -> None:
-        item.asked = Inspect(item.number, routing.setup, start_ns, end_ns)
+        item.asked = Inspect(item.number, routing.setup, start_ns, end_ns, routing.mode in ("sort", "shadow"))
         self._commands.append(item.asked)
 
     def _pulse(self, pin: str, until: int) -> None:
@@ -191,5 +191,6 @@ class Tracker(ABC):
                 item.decision_us,
                 due_ns,
                 "audit" if item.audited else item.routing.mode if item.routing else "sort",
+                answer.stopped_at,
             )
         )

@@ -8,6 +8,7 @@ from numpy.typing import ArrayLike
 from spectrasort.errors import InputError
 from spectrasort.model.decision import Judge, clipping_length
 from spectrasort.model.file import Model
+from spectrasort.model.stopping import EarlyStop
 from spectrasort.spectra.calibration import calibrator
 from spectrasort.spectra.signal import Signal, Unit
 from spectrasort.spectra.spectra import Array
@@ -78,6 +79,12 @@ class Classifier:
         if self.saturated(counts):
             return self.blind(Verdict.SATURATED, decision.novelty)
         return self._judge.explain(decision, self.spectrum) if decision.verdict is _UNKNOWN else decision
+
+    def classify_early(self, counts: Array, scans: int, stop: EarlyStop) -> Decision | None:
+        """From the mean of fewer than all the scans. `None` if more are needed."""
+        self._calibrate(counts)
+        self._run()
+        return stop.decide(scans, self.spectrum, self._probabilities, self._novelty.item())
 
     def saturated(self, counts: Array) -> bool:
         """Whether the detector clipped anywhere in the model's range."""

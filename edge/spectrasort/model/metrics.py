@@ -76,3 +76,10 @@ def score(
         ok_probability=np.array([decision.probability for decision in decisions])[ok].mean() if ok.any() else None,
         losses={name: share((ok & ~right)[rows], groups[rows]) for name, rows in members.items() if rows.any()},
     )
+
+
+def percentiles(values: Sequence[float] | Array) -> dict[str, float | None]:
+    points = {"p50": 50, "p99": 99, "p999": 99.9, "max": 100}
+    return {
+        name: round(float(np.percentile(values, point)), 1) if len(values) else None for name, point in points.items()
+    }

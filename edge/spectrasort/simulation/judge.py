@@ -12,9 +12,10 @@ import numpy as np
 
 from spectrasort.journal.database import reading
 from spectrasort.model.file import Model
+from spectrasort.model.metrics import percentiles
 from spectrasort.simulation.rig import Rig
 from spectrasort.simulation.world import NEVER, Passage, open_world
-from spectrasort.spectra.spectra import Array, Spectra
+from spectrasort.spectra.spectra import Spectra
 from spectrasort.text import find
 from spectrasort.verdict import Verdict
 
@@ -48,13 +49,6 @@ def fates(rig: Rig, state: Path, end_ns: int) -> list[Fate]:
         Fate(passage, rig.row_of(passage.item, conditions), world.landing(passage, valves), records.get(n))
         for n, passage in enumerate(passages)
     ]
-
-
-def percentiles(values: Sequence[float] | Array) -> dict[str, float | None]:
-    points = {"p50": 50, "p99": 99, "p999": 99.9, "max": 100}
-    return {
-        name: round(float(np.percentile(values, point)), 1) if len(values) else None for name, point in points.items()
-    }
 
 
 def report(

@@ -1,0 +1,105 @@
+"""Items a second and accuracy when each item gets only the scans that it needs, beside a fixed 1 to 4.
+
+Detector noise is simulated. For each table it is set, on the training rows, so that one scan loses about 3 points
+against four. The feeder takes half a scan's time.
+"""
+
+import argparse
+from dataclasses import replace
+from pathlib import Path
+
+import numpy as np
+from matplotlib.figure import Figure
+
+from spectrasort import read_spectra
+from spectrasort.model.folds import deal_folds, group_numbers
+from spectrasort.model.metrics import class_numbers
+from spectrasort.model.stopping import EarlyStop
+from spectrasort_training import load_recipe, train
+from spectrasort_training.dataset import labelled_rows
+from spectrasort_training.rows import Job
+from spectrasort_training.validation import with_noise
+
+SCANS, FEEDER, LOSS, GIVE_UP, REPEATS = 4, 0.5, 0.03, 0.005, 12
+
+
+def running_means(values, noise, random):
+    """For each repeat of each row, the mean of its first scans."""
+    scans = random.normal(0, noise, (SCANS, REPEATS * len(values), values.shape[1]))
+    return np.tile(values, (REPEATS, 1)) + scans.cumsum(axis=0) / np.arange(1, SCANS + 1)[:, None, None]
+
+
+def noise_for(spectra, recipe):
+    _, rows = labelled_rows(spectra)
+    test = deal_folds(rows.truth, rows.groups, 3, 0) == 0
+    low, high = np.log(rows.values.std() * np.array([1e-5, 1]))
+    for _ in range(8):
+        noise = np.exp((low + high) / 2)
+        noisy = with_noise(rows[~test], np.array(noise / np.sqrt(SCANS)), 0, copies=True)
+        graph, means = (
+            recipe.fit(noisy, None, Job()).graph,
+            running_means(rows.values[test], noise, np.random.default_rng(0)),
+        )
+        one, four = ((graph.logits(means[n]).argmax(1) == np.tile(rows.truth[test], REPEATS)).mean() for n in (0, -1))
+        low, high = (np.log(noise), high) if four - one < LOSS else (low, np.log(noise))
+    return np.exp((low + high) / 2)
+
+
+def study(path, recipe):
+    spectra = read_spectra(path)
+    test = group_numbers(spectra) % 3 == 0
+    noise = noise_for(spectra[~test], recipe)
+    model = train(spectra[~test], recipe, noise=noise / np.sqrt(SCANS))
+    engine, truth = model.engine(), np.tile(class_numbers(spectra[test], model.classes), REPEATS)
+    stop = EarlyStop(model, engine, np.array(noise), SCANS, GIVE_UP)
+    means = running_means(model.align(spectra[test]), noise, np.random.default_rng(1))
+    outputs = [engine.outputs(each) for each in means]
+    full = model.predict(
+        replace(spectra[np.tile(np.flatnonzero(test), REPEATS)], values=means[-1], wavelengths=model.wavelengths)
+    )
+    ends = []
+    for item, last in enumerate(full):
+        early = (
+            (n + 1, stop.decide(n + 1, means[n, item], outputs[n][0][item], outputs[n][1][item]))
+            for n in range(SCANS - 1)
+        )
+        ends.append(next(((scans, decision) for scans, decision in early if decision), (SCANS, last)))
+    fixed = [(probabilities.argmax(1) == truth).mean() for probabilities, _ in outputs]
+    scans = np.mean([scans for scans, _ in ends])
+    right = np.array([decision.label for _, decision in ends]) == np.array(model.classes)[truth]
+    ok = np.array([decision.verdict == "ok" for _, decision in ends])
+    claimed = np.array([decision.probability for _, decision in ends])[ok].mean()
+    unknown = [np.mean([each.verdict == "unknown" for each in way]) for way in (full, [end for _, end in ends])]
+    print(
+        f"{path.name}: one scan loses {100 * (fixed[-1] - fixed[0]):.1f} points; stopping takes {scans:.2f} scans, "
+        f"{speed(scans):.2f}× the rate, and loses {100 * (fixed[-1] - right.mean()):.2f}; "
+        f"ok items are {right[ok].mean():.1%} right at a mean probability of {claimed:.1%}; "
+        f"unknown {unknown[1]:.1%}, and {unknown[0]:.1%} with every scan",
+        flush=True,
+    )
+    return fixed, scans, right.mean()
+
+
+def speed(scans):
+    return (SCANS + FEEDER) / (scans + FEEDER)
+
+
+parser = argparse.ArgumentParser(description=__doc__)
+parser.add_argument("tables", type=Path, nargs="+")
+parser.add_argument("--model", default="lda")
+parser.add_argument("--plot", type=Path)
+options = parser.parse_args()
+results = {path.name.split(".")[0]: study(path, load_recipe(options.model)) for path in options.tables}
+print(f"Geometric mean: {np.exp(np.mean([np.log(speed(scans)) for _, scans, _ in results.values()])):.2f}×")
+if options.plot:
+    axes = (figure := Figure((6, 3.6), layout="constrained")).subplots()
+    for name, (fixed, scans, accuracy) in results.items():
+        (drawn,) = axes.plot(speed(np.arange(1, SCANS + 1)), 100 * (np.array(fixed) - fixed[-1]), "o-", label=name)
+        axes.plot(speed(scans), 100 * (accuracy - fixed[-1]), "*", markersize=15, color=drawn.get_color())
+    axes.set(
+        xlabel="items a second, against four scans",
+        ylabel="accuracy, points",
+        title="Fixed 4 to 1 scans (●) and stopping early (★)",
+    )
+    axes.legend()
+    figure.savefig(options.plot, dpi=100)
