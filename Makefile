@@ -1,5 +1,5 @@
 # The pins in constraints.txt need Python 3.11 or newer. The TFLite converter exists only for x86-64.
-PYTHON ?= python3
+PYTHON ?= $(shell for each in python3.11 python3.12 python3.13 python3; do $$each -V >/dev/null 2>&1 && break; done; echo $$each)
 EXTRAS := train,imaging,dev
 ifeq ($(shell uname -m),x86_64)
 EXTRAS := $(EXTRAS),tflite
@@ -20,8 +20,9 @@ install: .venv/installed
 demo: install
 	$(BIN)/spectrasort demo
 
+# Many tests wait on a simulated line, so there are more workers than a small machine has cores.
 test: install
-	$(BIN)/pytest
+	OMP_NUM_THREADS=1 OPENBLAS_NUM_THREADS=1 $(BIN)/pytest --numprocesses 3 --dist loadscope
 
 # Needs Debian's chromium and prometheus.
 test-console: install

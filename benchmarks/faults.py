@@ -104,6 +104,7 @@ def injure(line, count):
 def on_anothers_spectrum(line, fates):
     """Items that were sent somewhere on a spectrum that is not their own."""
     with reading(line.config.state) as journal:
+        assert journal.execute("PRAGMA integrity_check").fetchone()[0] == "ok"
         stored = dict(map(tuple, journal.execute("SELECT item, spectrum FROM spectra")))
     sent = [fate for fate in fates if fate.record and fate.record["verdict"] == "ok" and fate.record["id"] in stored]
     own = [line.fed.values[fate.row] for fate in sent]

@@ -31,17 +31,21 @@ def running_means(values, noise, random):
 
 def noise_for(spectra, recipe):
     _, rows = labelled_rows(spectra)
-    test = deal_folds(rows.truth, rows.groups, 3, 0) == 0
-    low, high = np.log(rows.values.std() * np.array([1e-5, 1]))
-    for _ in range(8):
-        noise = np.exp((low + high) / 2)
-        noisy = with_noise(rows[~test], np.array(noise / np.sqrt(SCANS)), 0, copies=True)
-        graph, means = (
-            recipe.fit(noisy, None, Job()).graph,
+    folds = deal_folds(rows.truth, rows.groups, 3, 0)
+
+    def loss(test, noise):
+        graph = recipe.fit(with_noise(rows[~test], np.array(noise / np.sqrt(SCANS)), 0, copies=True), None, Job()).graph
+        means, truth = (
             running_means(rows.values[test], noise, np.random.default_rng(0)),
+            np.tile(rows.truth[test], REPEATS),
         )
-        one, four = ((graph.logits(means[n]).argmax(1) == np.tile(rows.truth[test], REPEATS)).mean() for n in (0, -1))
-        low, high = (np.log(noise), high) if four - one < LOSS else (low, np.log(noise))
+        return np.mean(graph.logits(means[-1]).argmax(1) == truth) - np.mean(graph.logits(means[0]).argmax(1) == truth)
+
+    low, high = np.log(rows.values.std() * np.array([1e-4, 1]))
+    for _ in range(6):
+        middle = (low + high) / 2
+        too_little = np.mean([loss(folds == fold, np.exp(middle)) for fold in range(3)]) < LOSS
+        low, high = (middle, high) if too_little else (low, middle)
     return np.exp((low + high) / 2)
 
 

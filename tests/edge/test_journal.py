@@ -1,9 +1,12 @@
 import sqlite3
+import subprocess
+import sys
 import tempfile
 import time
 from contextlib import closing
 from pathlib import Path
 
+import numpy as np
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
@@ -91,6 +94,35 @@ def test_the_size_cap_drops_old_spectra_first_and_never_a_labelled_item(tmp_path
 def test_items_held_for_a_late_label_stay_even_over_the_cap_and_an_alarm_says_so(tmp_path):
     assert "hold_days" in fill(tmp_path, range(1, 5001), hold_days=7)
     assert column(tmp_path, "SELECT count(*) FROM spectra") == [5000]
+
+
+WRITER = """
+import itertools, sys, time
+from pathlib import Path
+from spectrasort.files import shipped
+from spectrasort.journal.writer import Journal, Routed
+from spectrasort.line.config import load_config
+config = load_config(shipped("device-config") / "simulator.toml")
+journal = Journal(config.model_copy(update={"state_dir": Path(sys.argv[1])}))
+for number in itertools.count(1):
+    journal.item(Routed(number, 0, 1, "fallback", "late", None, None, None, None))
+    journal.spectrum(number, bytes(2000))
+    if number % 100 == 0:
+        print(journal.id_of(number), flush=True)
+"""
+
+
+def test_after_a_kill_at_any_moment_it_opens_whole_with_all_that_was_written(tmp_path):
+    for delay_s in np.random.default_rng(0).uniform(0, 0.05, 5):
+        with subprocess.Popen([sys.executable, "-c", WRITER, tmp_path], stdout=subprocess.PIPE) as process:
+            written = [process.stdout.readline()]
+            time.sleep(delay_s)
+            process.kill()
+            written += process.stdout.readlines()
+        assert column(tmp_path, "PRAGMA integrity_check") == ["ok"]
+        assert (ids := accounted(tmp_path)) == list(range(1, len(ids) + 1))
+        assert len(ids) >= int(written[-1])
+    assert column(tmp_path, "SELECT reason FROM gaps") == ["the run was cut off"] * 4
 
 
 def test_a_newer_or_foreign_file_is_refused_and_kept(tmp_path):

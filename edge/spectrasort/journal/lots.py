@@ -7,6 +7,7 @@ from collections import Counter
 from typing import Any
 
 from spectrasort.errors import InputError, some
+from spectrasort.line.messages import ORDINARY
 from spectrasort.text import key
 
 NO_END = 2**62
@@ -63,9 +64,10 @@ def report(journal: sqlite3.Connection, name: str) -> dict[str, Any]:
         "GROUP BY 1, 2, 3, 4, 5, 6",
         bounds,
     ):
-        kind = ("classes", label) if verdict == "ok" else ("fallbacks", verdict)
-        for tally, value in kind, ("lanes", lane), ("modes", mode), ("setups", (run, setup)):
+        for tally, value in ("lanes", lane), ("modes", mode), ("setups", (run, setup)):
             tallies[tally][value] += count
+        if mode in ORDINARY:
+            tallies["classes" if verdict == "ok" else "fallbacks"][label if verdict == "ok" else verdict] += count
     models, references = Counter[tuple[str, str]](), Counter[tuple[str, float | None, float | None]]()
     for run_and_number, count in sorted(tallies.pop("setups").items(), key=str):
         if setup := journal.execute("SELECT * FROM setups WHERE run = ? AND number = ?", run_and_number).fetchone():

@@ -10,13 +10,12 @@ import numpy as np
 
 from spectrasort.errors import InputError
 from spectrasort.journal.items import Selection, with_spectra
+from spectrasort.line.messages import ORDINARY
 from spectrasort.model.file import Model
 from spectrasort.model.metrics import share
 from spectrasort.spectra.spectra import Array
 from spectrasort.text import key
 from spectrasort.verdict import Decision
-
-_ORDINARY = "mode IN ('sort', 'audit', 'shadow')"
 
 
 def evaluate(journal: sqlite3.Connection, selection: Selection) -> dict[str, Any]:
@@ -25,7 +24,7 @@ def evaluate(journal: sqlite3.Connection, selection: Selection) -> dict[str, Any
     Rejects are seldom labelled, so each label stands for all the items that got the same decision. With no lot or
     time, that is those from the first labelled item to the last.
     """
-    condition = _ORDINARY
+    condition = f"mode IN {ORDINARY}"
     if selection == Selection():
         first, last = journal.execute("SELECT min(item), max(item) FROM labels WHERE source = 'late'").fetchone()
         condition += f" AND id BETWEEN {first or 0:d} AND {last or 0:d}"

@@ -15,6 +15,8 @@ if TYPE_CHECKING:
 
 Mode = Literal["sort", "audit", "shadow", "collect", "capture", "check"]
 """How an item was handled. Only in the first does a valve fire."""
+ORDINARY = ("sort", "audit", "shadow")
+"""The modes of items that the model decides in the course of production."""
 
 
 class Routing(NamedTuple):

@@ -7,7 +7,7 @@ import numpy as np
 from spectrasort.line.alarms import LightWatch, ShareWatch
 from spectrasort.line.config import Config
 from spectrasort.line.drift import DriftWatch
-from spectrasort.line.messages import Alarm, Routed, Seen
+from spectrasort.line.messages import ORDINARY, Alarm, Routed, Seen
 from spectrasort.model.file import Model
 
 
@@ -21,7 +21,7 @@ class Watches:
         self.first_setup = 0
 
     def routed(self, routed: Routed) -> Iterator[Alarm]:
-        if routed.mode in ("sort", "audit", "shadow") and (routed.setup or self.first_setup) >= self.first_setup:
+        if routed.mode in ORDINARY and (routed.setup or self.first_setup) >= self.first_setup:
             yield from self.shares.add(routed)
             if routed.decision:
                 yield from self.drift.add(routed.item, routed.decision)
