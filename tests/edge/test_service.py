@@ -170,6 +170,13 @@ def test_no_reference_is_taken_with_an_item_in_the_beam(start):
         line.ask("white")
 
 
+def test_a_white_tile_may_block_the_photo_eye_where_the_config_says_so(start):
+    line = start("indexed", references={"eye_sees_tile": True})
+    line.sorts(1)
+    line.ask("pause")
+    assert line.ask("white")["light"] < 0.2  # what is held stands in for the tile
+
+
 def test_nothing_is_fed_while_the_lamp_warms_up(start):
     line = start(referenced=False, references={"warm_up_minutes": 10})
     eventually(lambda: line.ask("status")["instrument"])

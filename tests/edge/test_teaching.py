@@ -9,6 +9,7 @@ import pytest
 from helpers import eventually
 from spectrasort import Decision, InputError, Verdict, read_spectra
 from spectrasort.line.drift import DriftWatch
+from spectrasort.line.shelf import Shelf
 from spectrasort.simulation.rig import Conditions
 
 COLLECTING = {"model": None, "collecting": {"signal": "transmittance", "range_nm": [950, 1500]}}
@@ -126,6 +127,15 @@ def test_a_changed_instrument_raises_the_drift_alarm_and_five_items_a_class_cure
     after = [fate for fate in line.fates()[-40:] if fate.bin != "fallback"]
     assert len(after) >= 28
     assert np.mean([fate.bin == line.fed.labels[fate.row] for fate in after]) > 0.9
+
+
+def test_the_operators_choice_holds_until_the_config_names_another_model(model):
+    first, taught, second = (model.with_manifest(lineage=(name,)) for name in "abc")
+    shelf = Shelf().starting_with(first).adding(taught, "Jingsong").activating("jingsong")
+    assert shelf.starting_with(first).active == taught.id
+    shelf = shelf.starting_with(second)
+    assert (shelf.active, shelf.current) == (second.id, {"default": second.id, "Jingsong": taught.id})
+    assert shelf.rolled_back().active == taught.id
 
 
 def alarms_for(model, *stages):

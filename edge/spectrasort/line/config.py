@@ -84,6 +84,7 @@ class ReferenceSettings(Schema):
     scans: Annotated[int, Field(ge=2, le=200)] = 16
     white_exposure_ms: Annotated[float, Field(gt=0, le=10_000)] | None = None
     attenuator: Annotated[float, Field(gt=0, le=1)] = 1.0
+    eye_sees_tile: bool = False
     settle_ms: NonNegativeFloat = 500.0
     subtract_dark: bool = True
 

@@ -50,14 +50,14 @@ class Referencing(Desk):
     @contextmanager
     def _empty_beam(self) -> Iterator[None]:
         """Wait for the line to empty, and afterwards make sure that nothing came."""
-        vitals = self._line.children.vitals
+        vitals, tile = self._line.children.vitals, self._config.references.eye_sees_tile
         self._drains()  # a belt that stands still never does, and that is no obstacle
-        next_item = vitals.next_item
-        if not (vitals.actuation_pid and vitals.beam_empty):
+        next_item, empty = vitals.next_item, vitals.beam_empty
+        if not (vitals.actuation_pid and (empty or tile)):
             raise InputError("An item is in the beam. Take it out, and take the reference again.")
         yield
         time.sleep(0.02 + self._config.gpio.debounce_ms / 1000)
-        if not (vitals.actuation_pid and vitals.beam_empty and vitals.next_item == next_item):
+        if not (vitals.actuation_pid and (vitals.next_item, vitals.beam_empty) == (next_item, empty)):
             raise InputError("An item passed during the reference, which was not kept. Take it again.")
 
     def _measure(self, exposure_ms: float) -> Measured:

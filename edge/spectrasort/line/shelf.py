@@ -57,7 +57,8 @@ class Shelf(Schema):
     def starting_with(self, configured: Model | None) -> Shelf:
         if configured is None or configured.id == self.configured:
             return self
-        shelf = self if configured.id in self.models else self.adding(configured, None)
+        product = self.models[self.configured].product if self.configured else DEFAULT_PRODUCT
+        shelf = self if configured.id in self.models else self.adding(configured, product)
         return shelf.activating(configured.id).model_copy(update={"configured": configured.id})
 
     def adding(self, model: Model, product: str | None) -> Shelf:
