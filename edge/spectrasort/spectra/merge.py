@@ -6,7 +6,7 @@ from itertools import groupby
 
 import numpy as np
 
-from spectrasort.errors import InputError
+from spectrasort.errors import InputError, some
 from spectrasort.spectra.formats.part import MAX_VALUES, MIN_BANDS
 from spectrasort.spectra.resample import Resampler, describe_range
 from spectrasort.spectra.signal import LEAST_PERCENT, MOST_SHARE
@@ -33,7 +33,7 @@ def merge(parts: Iterable[Spectra], source: str) -> Spectra:
     first, stating = heads[0], next((head for head in heads if head.signal), heads[0])
     notes = [note for head in heads for note in head.notes]
     if stating.signal and (silent := {head.source for head in heads if not head.signal} - {stating.source}):
-        notes.append(f"took {len(silent)} files that state no signal, such as {min(silent)}, as {stating.signal}")
+        notes.append(f"took as {stating.signal} what states no signal: {some(sorted(silent), 3)}")
     values, grid = (blocks[0], first.wavelengths) if len(blocks) == 1 else _on_one_grid(heads, blocks)
     if len(blocks) > 1:
         shared = describe_range(grid, first.unit)
@@ -127,5 +127,5 @@ def trim(spectra: Spectra) -> Spectra:
     kept = describe_range(spectra.wavelengths[start:stop], spectra.unit)
     note = f"trimmed {start} dead bands at the start and {count - stop} at the end, which leaves {kept}"
     if padded := int((spectra.values[:, [start, stop - 1]] == 0).any(axis=1).sum()):
-        note += f"; {padded} spectra still begin or end with a zero, and keep it"
+        note += f"; zeros stay at the ends of {padded} of the spectra"
     return replace(crop(spectra, slice(start, stop)), notes=(*spectra.notes, note))
