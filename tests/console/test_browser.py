@@ -1,7 +1,10 @@
 """An operator's work, done in headless Chromium on the simulated line. The line's own socket is the witness."""
 
 import csv
+import re
+from dataclasses import replace
 
+import numpy as np
 import pytest
 from playwright.sync_api import expect, sync_playwright
 
@@ -84,6 +87,43 @@ def test_references_are_taken_step_by_step_and_the_feeder_waits_for_the_last(sta
 
     eventually(counts_agree)
     assert len(page.locator("#spectrum polyline").get_attribute("points").split()) == len(line.fed.wavelengths)
+
+
+def test_a_new_variety_is_taught_activated_and_rolled_back(start, visit, cocoons):
+    band = np.exp(-0.5 * ((cocoons.wavelengths - 1210) / 25) ** 2)
+    line = start(spectra=replace(cocoons, values=cocoons.values * 10 ** (-0.08 * band)), simulation={"rate": 30})
+    first, page = line.ask("status")["model"], visit(line)
+    open_tab(page, "Teach")
+    for label in "female", "male":
+        press(row(page, label), "Capture")
+        press(page, "Yes")
+        expect(row(page, label)).to_contain_text("Captured: 10")
+    page.get_by_label("Name of the new product").fill(MARKUP)
+    press(page, "Adapt")
+    expect(page.locator("#estimate")).to_contain_text("The new model is ready.")
+    before, after = map(int, re.findall(r"model(\d+)%", page.locator("#estimate").text_content()))
+    assert after < before
+    assert line.ask("status")["model"] == first
+
+    page.reload()  # as when the tablet has slept
+    press(page, "Activate")
+    expect(page.locator("#about")).to_contain_text(MARKUP)
+    assert line.ask("status")["model"] != first
+    press(page, "Start")
+    line.sorts(20)
+
+    open_tab(page, "Products")
+    press(page, "Roll back")
+    press(page, "No")
+    assert line.ask("status")["product"] == MARKUP
+    press(page, "Roll back")
+    press(page, "Yes")
+    expect(page.locator("#about")).to_contain_text("default")
+    assert line.ask("status")["model"] == first
+
+    press(row(page, MARKUP), "Switch to this")
+    press(page, "Yes")
+    eventually(lambda: line.ask("status")["product"] == MARKUP)
 
 
 def test_a_lot_and_its_report_on_a_chinese_phone(start, visit):

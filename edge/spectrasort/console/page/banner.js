@@ -4,13 +4,21 @@ import { change } from "./api.js";
 import { $, badge, button, fill, html, note } from "./dom.js";
 import { duration, knows, say } from "./words.js";
 
-const TONES = { sorting: "good", collecting: "busy", capturing: "busy", "needs references": "warn", fault: "bad" };
+const TONES = { sorting: "good", shadow: "busy", collecting: "busy", capturing: "busy", "needs references": "warn", fault: "bad" };
 const SIGNS = { sorting: "✓", paused: "Ⅱ", "needs references": "!", fault: "✕" };
+const DOUBLE_TAP_MS = 1000;
+let stoppedAt = -Infinity;
+
+// Start takes the place of Pause and Cancel, so a second tap must not start the feeder.
+function stop(command) {
+  stoppedAt = performance.now();
+  return change(command);
+}
 
 export const actions = {
-  pause: () => change("pause"),
-  resume: () => change("resume"),
-  cancel: () => change("cancel"),
+  pause: () => stop("pause"),
+  resume: () => performance.now() - stoppedAt > DOUBLE_TAP_MS && change("resume"),
+  cancel: () => stop("cancel"),
   open: (tab) => (location.hash = tab),
 };
 
@@ -21,7 +29,7 @@ export function show({ status }, tab) {
   fill("#about", [["product", status.product], ["lot", status.lot]].map(([key, name]) =>
     name && html("span", {}, html("small", {}, say(key)), name)));
   const shown = shadow && state === "sorting" ? "shadow" : state;
-  headline(TONES[shown] ?? (shown === "shadow" ? "busy" : "idle"), SIGNS[shown] ?? "…", say(`state.${shown}`), advice(status, shown));
+  headline(TONES[shown] ?? "idle", SIGNS[shown] ?? "…", say(`state.${shown}`), advice(status, shown));
   const needed = status.needs && !status.warming_s && state !== "fault";
   fill("#next",
     needed && tab !== "references" && button(say("take-references"), "open", { value: "references", primary: true }),
@@ -45,7 +53,7 @@ function headline(tone, sign, title, text) {
 function advice({ task, needs, warming_s, alarms }, state) {
   if (task && state !== "fault") return say(task.waiting ? "task.waiting" : `task.${task.kind}`, task);
   if (state === "paused" && Object.keys(alarms).length) return say("advice.paused.alarm");
-  if (state === "needs references" && needs) return say(`advice.needs.${needs}`);
+  if (["needs references", "paused"].includes(state) && needs) return say(`advice.needs.${needs}`);
   return say(`advice.${state}`, { time: duration(warming_s ?? 0) });
 }
 
@@ -54,5 +62,5 @@ function alarm([name, detail]) {
   const known = knows(`alarm.${kind}`);
   return html("li", {},
     badge(known ? say(`alarm.${kind}`, { which }) : name, "bad"),
-    html("div", {}, known && say(`remedy.${kind}`), note(detail)));
+    known ? html("details", {}, html("summary", {}, say(`remedy.${kind}`)), note(detail)) : note(detail));
 }

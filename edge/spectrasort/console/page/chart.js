@@ -3,7 +3,7 @@
 import { html, svg } from "./dom.js";
 import { clock, day, number } from "./words.js";
 
-const HEIGHT = 170, LEFT = 52, RIGHT = 12, TOP = 8, BOTTOM = 24;
+const HEIGHT = 145, LEFT = 52, RIGHT = 12, TOP = 8, BOTTOM = 24;
 
 function extent(values) {
   const known = values.filter(Number.isFinite);
@@ -42,7 +42,7 @@ export function chart({ title, width, x, xTicks, lines, band, include = [], suff
   const anchor = (place) => (place < LEFT + 20 ? "start" : place > width - RIGHT - 20 ? "end" : "middle");
 
   const picture = svg("svg", { class: "chart", viewBox: `0 0 ${width} ${HEIGHT}`, role: "img", "aria-label": title },
-    numberTicks([yLow, yHigh], 5, suffix).map(([value, label]) => [
+    numberTicks([yLow, yHigh], 6, suffix).map(([value, label]) => [
       svg("line", { x1: LEFT, x2: width - RIGHT, y1: up(value), y2: up(value) }),
       svg("text", { x: LEFT - 6, y: up(value), dy: "0.35em", "text-anchor": "end" }, label),
     ]),

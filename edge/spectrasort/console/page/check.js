@@ -17,7 +17,7 @@ export function show({ status, checks: { sample, measures, in_control }, busy })
   const mark = in_control !== null && (in_control ? badge(say("check.within"), "good") : badge(say("check.outside"), "bad"));
   fill("#check-sample",
     row([say("check.title"), mark], say("check.how"),
-      button(say(busy === "check" ? "working" : "check.do"), "check", { value: sample, primary: true, disabled: Boolean(busy || status.task) })),
+      button(say(busy.has("check") ? "working" : "check.do"), "check", { value: sample, primary: true, disabled: Boolean(busy.size || status.task) })),
     !limited && note(say("check.too-few")));
   const cards = (draw) => charted.map(([name, measure]) => {
     const title = knows(`measure.${name}`) ? say(`measure.${name}`) : name;

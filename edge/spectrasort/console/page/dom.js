@@ -27,6 +27,7 @@ function update(node, wanted) {
   const news = [...wanted.childNodes];
   news.forEach((child, index) => {
     const old = olds[index];
+    if (old?.open) child.open = true; // the reader has unfolded it
     if (!old) node.append(child);
     else if (old.cloneNode().isEqualNode(child.cloneNode())) update(old, child);
     else old.replaceWith(child);

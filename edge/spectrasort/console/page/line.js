@@ -4,6 +4,8 @@ import { chart, timeTicks } from "./chart.js";
 import { $, bar, button, fill, html, note, row } from "./dom.js";
 import { number, percent, say } from "./words.js";
 
+const MOST_PERCENT = 200; // novelty has no bound, and would flatten the other lines
+
 export const live = ["spectrum"];
 export const slow = ["drift"];
 
@@ -49,7 +51,7 @@ function driftChart({ advice, points }) {
   if (!points.length) return note(say("drift.none"));
   const times = points.map((point) => point.time), tab = advice === "adapt" ? "teach" : "references";
   const lines = ["confidence", "novelty", "uncertain", "unknown"].map((name, index) => ({
-    name: say(`drift.${name}`), values: points.map((point) => point[name] && 100 * point[name]), tone: `tone-${index}`,
+    name: say(`drift.${name}`), values: points.map((point) => Math.min(100 * point[name], MOST_PERCENT)), tone: `tone-${index}`,
   }));
   return [
     chart({ title: say("drift"), width: $("#drift").clientWidth, x: times, xTicks: timeTicks(times), lines, include: [0, 100], suffix: "%" }),

@@ -15,8 +15,6 @@ import { knows, language, say, speak } from "./words.js";
 
 const PERIOD_MS = 1000, SLOW_EVERY = 5;
 const VIEWS = { line, references, teach, products, lots, check };
-// These stay possible while something else is under way.
-const AT_ANY_TIME = ["pause", "cancel", "open", "language"];
 
 const actions = Object.assign({}, ...[banner, ...Object.values(VIEWS)].map((view) => view.actions), {
   language: () => speak(language === "en" ? "zh" : "en"),
@@ -25,7 +23,7 @@ const actions = Object.assign({}, ...[banner, ...Object.values(VIEWS)].map((view
     form.reset();
   },
 });
-const known = { busy: null };
+const known = { busy: new Set() }; // the readings, and this page's actions that await an answer
 let asked = 0, shown = 0, reachable = false;
 
 const openTab = () => (Object.hasOwn(VIEWS, location.hash.slice(1)) ? location.hash.slice(1) : "line");
@@ -58,10 +56,9 @@ function draw() {
 }
 
 async function act(name, value) {
-  const alone = !AT_ANY_TIME.includes(name);
-  if (alone && known.busy) return;
+  if (known.busy.has(name)) return;
   try {
-    if (alone) known.busy = name;
+    known.busy.add(name);
     draw();
     await actions[name](value);
   } catch (error) {
@@ -69,7 +66,7 @@ async function act(name, value) {
     if (!["refused", "failed"].includes(error.code)) tell(say(`error.${error.code}`));
     else tell(say(knows(`refused.${name}`) ? `refused.${name}` : "refused"), error.message);
   } finally {
-    if (alone) known.busy = null;
+    known.busy.delete(name);
     await refresh();
   }
 }

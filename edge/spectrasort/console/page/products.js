@@ -23,7 +23,7 @@ export const actions = {
 };
 
 export function show({ status, models: { active, products }, busy }) {
-  const disabled = Boolean(busy || status.task);
+  const disabled = Boolean(busy.size || status.task);
   fill("#products", products.map(({ name, model, previous, models }) => {
     const detail = say("product.model", { model, time: moment(models.find(({ id }) => id === model).added) });
     return name === active

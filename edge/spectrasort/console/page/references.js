@@ -23,13 +23,13 @@ export const actions = {
 };
 
 export function show({ status, busy }) {
-  const current = status.needs ?? next, occupied = Boolean(busy || status.task);
+  const current = status.needs ?? next, occupied = Boolean(busy.size || status.task);
   const step = (name, action, text, mark, disabled) =>
     html("li", { class: `card ${name === current ? "current" : ""}` },
       html("h2", {}, say(`references.${name}`), mark),
       html("div", { class: "row" },
         html("p", {}, text),
-        button(say(busy === action ? "working" : `references.${name}.do`), action, { primary: name === current, disabled: occupied || disabled })));
+        button(say(busy.has(action) ? "working" : `references.${name}.do`), action, { primary: name === current, disabled: occupied || disabled })));
   const age = (kind, seconds = status[`${kind}_age_s`]) =>
     status.needs === kind ? badge(say("references.needed"), "warn")
       : seconds !== null && badge(say("references.age", { time: duration(seconds) }), "good");

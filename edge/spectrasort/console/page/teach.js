@@ -7,7 +7,11 @@ import { percent, say } from "./words.js";
 
 export const slow = ["captured", "taught"];
 
-const capture = (label) => change("capture", { label, count: Number($("#count").value), by_hand: $("#by-hand").checked });
+// Whatever the feeder holds gets this label, so ask before it starts.
+async function capture(label) {
+  const by_hand = $("#by-hand").checked, count = Number($("#count").value);
+  if (by_hand || (await agreed(say("teach.capture.sure", { label })))) await change("capture", { label, count, by_hand });
+}
 
 export const actions = {
   capture,
@@ -24,7 +28,7 @@ export const actions = {
 };
 
 export function show({ status, captured, taught, busy }) {
-  const disabled = Boolean(busy || status.task), counts = new Map(Object.entries(captured.counts));
+  const disabled = Boolean(busy.size || status.task), counts = new Map(Object.entries(captured.counts));
   const classes = status.model ? status.classes : [...counts.keys()], complete = classes.every((name) => counts.has(name));
   const current = taught?.model ? "estimate" : complete && status.model ? "adapt" : "capture";
   for (const step of ["capture", "adapt", "estimate"]) $(`#${step}-step`).classList.toggle("current", step === current);
@@ -37,7 +41,7 @@ export function show({ status, captured, taught, busy }) {
       button(say("teach.capture.do"), "capture", { value: name, primary: !counts.has(name), disabled }))),
     counts.size > 0 && row("", say("teach.forget.how"), button(say("teach.forget"), "forget", { disabled })));
   fill("#adapt", html("button", { class: current === "adapt" && "primary", disabled: disabled || !counts.size },
-    say(busy === "adapt" ? "working" : "teach.adapt.do")));
+    say(busy.has("adapt") ? "working" : "teach.adapt.do")));
   fill("#estimate", taught ? estimate(taught, status, disabled) : note(say("teach.estimate.none")));
 }
 
