@@ -27,10 +27,10 @@ from spectrasort.journal.database import reading
 from spectrasort.line.config import Simulation
 from spectrasort.model.metrics import percentiles
 
-processes = multiprocessing.get_context("fork")
+processes = multiprocessing.get_context("spawn")
 
 
-def load(port, state, consoles, stop, results, recording):
+def load(port, state, consoles, ready, stop, results, recording):
     """Sends back the last answers, how long each took, and how many exports were finished."""
     answers, waits_ms, exports = {}, [], 0
 
@@ -56,7 +56,18 @@ def load(port, state, consoles, stop, results, recording):
     with stand_in if recording else nullcontext():
         for number in range(consoles):
             threading.Thread(target=console, args=[number / consoles], daemon=True).start()
-        export = [sys.executable, "-m", "spectrasort", "journal", "export", state, "--unlabelled", "-o", state / "out.csv"]
+        export = [
+            sys.executable,
+            "-m",
+            "spectrasort",
+            "journal",
+            "export",
+            state,
+            "--unlabelled",
+            "-o",
+            state / "out.csv",
+        ]
+        ready.set()
         while not stop.wait(0.01):
             exports += subprocess.run(export, capture_output=True).returncode == 0
     results.put((answers, waits_ms, exports))
@@ -64,8 +75,9 @@ def load(port, state, consoles, stop, results, recording):
 
 @contextmanager
 def loaded(port, state, consoles, recording=None):
-    stop, results, answers = processes.Event(), processes.SimpleQueue(), {}
-    (process := processes.Process(target=load, args=[port, state, consoles, stop, results, recording])).start()
+    ready, stop, results, answers = processes.Event(), processes.Event(), processes.SimpleQueue(), {}
+    (process := processes.Process(target=load, args=[port, state, consoles, ready, stop, results, recording])).start()
+    ready.wait()
     try:
         yield answers
     finally:
@@ -75,27 +87,35 @@ def loaded(port, state, consoles, recording=None):
     if not (waits_ms and exports):
         sys.exit(f"There was no load: {len(waits_ms)} answers and {exports} exports. Try more --items.")
     answers.update(last)
-    print(f"  {'thread' if recording else 'service'}: {exports} exports, {len(waits_ms)} answers in {percentiles(waits_ms)} ms")
+    way = "thread" if recording else "service"
+    print(f"  {way}: {exports} exports, {len(waits_ms)} answers in {percentiles(waits_ms)} ms")
 
 
-parser = table_arguments(__doc__)
-parser.add_argument("--items", type=int, default=6000, help="in each turn")
-parser.add_argument("--turns", type=int, default=2)
-parser.add_argument("--consoles", type=int, default=20)
-options = parser.parse_args()
-model, spectra = model_and_spectra(options)
-with socket.create_server(("127.0.0.1", 0)) as free:
-    port = free.getsockname()[1]
-ours, theirs = [], []
-for _ in range(options.turns):
-    with tempfile.TemporaryDirectory() as folder:
-        state, simulation = Path(folder), Simulation(rate=RATE, items=options.items)
-        with loaded(port, state, options.consoles) as recording:
-            report = sort_with_display(model, spectra, simulation, state=state, console=ConsoleSettings(port=port))
-        print(" ", {key: report[key] for key in ("held", "items_per_second", "misrouted", "fallback", "realtime")})
-        with reading(state) as journal:
-            ours += [late for (late,) in journal.execute("SELECT valve_late_us FROM items WHERE valve_late_us NOT NULL")]
-        with loaded(port, state, options.consoles, recording):
-            theirs += sleeping_thread(model, spectra, options.items)
-ours, theirs = percentiles(ours), percentiles(theirs)
-print(f"service {ours}, thread {theirs} µs; p99.9 is {theirs['p999'] / ours['p999']:.1f}× lower")
+def main():
+    parser = table_arguments(__doc__)
+    parser.add_argument("--items", type=int, default=6000, help="in each turn")
+    parser.add_argument("--turns", type=int, default=2)
+    parser.add_argument("--consoles", type=int, default=20)
+    options = parser.parse_args()
+    model, spectra = model_and_spectra(options)
+    with socket.create_server(("127.0.0.1", 0)) as free:
+        port = free.getsockname()[1]
+    ours, theirs = [], []
+    for _ in range(options.turns):
+        with tempfile.TemporaryDirectory() as folder:
+            state, simulation = Path(folder), Simulation(rate=RATE, items=options.items)
+            with loaded(port, state, options.consoles) as recording:
+                report = sort_with_display(model, spectra, simulation, state=state, console=ConsoleSettings(port=port))
+            print(" ", {key: report[key] for key in ("held", "items_per_second", "misrouted", "fallback", "realtime")})
+            with reading(state) as journal:
+                ours += [
+                    late for (late,) in journal.execute("SELECT valve_late_us FROM items WHERE valve_late_us NOT NULL")
+                ]
+            with loaded(port, state, options.consoles, recording):
+                theirs += sleeping_thread(model, spectra, options.items)
+    ours, theirs = percentiles(ours), percentiles(theirs)
+    print(f"service {ours}, thread {theirs} µs; p99.9 is {theirs['p999'] / ours['p999']:.1f}× lower")
+
+
+if __name__ == "__main__":
+    main()

@@ -47,21 +47,22 @@ def sleeping_thread(model, spectra, items):
     return late_us
 
 
-parser = table_arguments(__doc__)
-parser.add_argument("--items", type=int, default=3000, help="in each turn")
-parser.add_argument("--turns", type=int, default=2)
-options = parser.parse_args()
-model, spectra = model_and_spectra(options)
-for busy in 0, 2:
-    loads = [subprocess.Popen([sys.executable, "-c", "while True: pass"]) for _ in range(busy)]
-    found = {service: [], sleeping_thread: []}
-    try:
-        for _ in range(options.turns):
-            for way, late_us in found.items():
-                late_us += way(model, spectra, options.items)
-    finally:
-        for load in loads:
-            load.kill()
-    ours, theirs = map(percentiles, found.values())
-    ratio = theirs["p999"] / ours["p999"]
-    print(f"{busy} busy processes: service {ours}, thread {theirs} µs; p99.9 is {ratio:.1f}× lower")
+if __name__ == "__main__":
+    parser = table_arguments(__doc__)
+    parser.add_argument("--items", type=int, default=3000, help="in each turn")
+    parser.add_argument("--turns", type=int, default=2)
+    options = parser.parse_args()
+    model, spectra = model_and_spectra(options)
+    for busy in 0, 2:
+        loads = [subprocess.Popen([sys.executable, "-c", "while True: pass"]) for _ in range(busy)]
+        found = {service: [], sleeping_thread: []}
+        try:
+            for _ in range(options.turns):
+                for way, late_us in found.items():
+                    late_us += way(model, spectra, options.items)
+        finally:
+            for load in loads:
+                load.kill()
+        ours, theirs = map(percentiles, found.values())
+        ratio = theirs["p999"] / ours["p999"]
+        print(f"{busy} busy processes: service {ours}, thread {theirs} µs; p99.9 is {ratio:.1f}× lower")

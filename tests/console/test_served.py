@@ -24,6 +24,7 @@ from spectrasort.files import shipped
 from spectrasort.journal.database import reading
 from spectrasort.line.config import AlarmName, load_config
 from spectrasort.line.messages import Mode
+from spectrasort.line.tally import Tally
 from spectrasort.spectra.signal import Signal
 from spectrasort.verdict import Verdict
 
@@ -68,6 +69,13 @@ def test_metrics_agree_with_the_journal_and_names_stay_text(start):
         return lanes == recorded and (served["_count"], served["_sum"]) == (pulses, pytest.approx(late_us / 1e6, 0.01))
 
     eventually(agree, pause_s=0.2)
+
+
+def test_the_timing_margin_is_of_the_time_that_the_belt_leaves():
+    # At 450 mm/s a 34 mm item's light ends 2 mm before its tail is in the middle of the beam. Its own middle is then
+    # 15 mm on, and 65 mm from the first valve, which is driven 5 ms of lag and half a 10 ms pulse early.
+    config = load_config(shipped("device-config") / "simulator.toml")
+    assert Tally(config).status()["timing"]["budget_us"] == pytest.approx(1e6 * 65 / 450 - 10_000, abs=1)
 
 
 def test_changes_are_journalled_and_the_password_is_kept_nowhere(start, password_file):

@@ -16,6 +16,17 @@ def check_timing(config: Config, source: object) -> None:
         raise InputError("\n".join(f"{source}: {fault}" for fault in faults))
 
 
+def decision_allowance_ms(config: Config) -> float:
+    """From the end of an item's light until the first valve must be driven. A feeder has only its budget."""
+    if not (belt := config.belt):
+        return config.inference.budget_ms
+    head_start_mm = belt.beam_mm / 2 + belt.doubt_mm - belt.item_mm[1] / 2
+    return min(
+        ((lane.distance_mm or 0) + head_start_mm) / belt.speed_mm_s * 1000 - lane.lag_ms - lane.pulse_ms / 2
+        for lane in config.lanes.values()
+    )
+
+
 def _belt_faults(config: Config, belt: Belt) -> Iterator[str]:
     speed, spectrometer, (shortest, longest) = belt.speed_mm_s, config.spectrometer, belt.item_mm
     lit_mm = max(shortest - belt.beam_mm - 2 * belt.doubt_mm, 0)

@@ -5,6 +5,7 @@ from bisect import bisect_left
 from collections import Counter, deque
 from typing import Any
 
+from spectrasort.line.budget import decision_allowance_ms
 from spectrasort.line.config import Config
 from spectrasort.line.messages import Routed
 
@@ -52,7 +53,7 @@ class Tally:
         return self._counts(self._in_lot) | {
             "items": self._in_lot.total(),
             "items_per_second": round((len(self._times) - 1) / span, 2) if span else 0,
-            "timing": timing | {"budget_us": 1000 * self._config.inference.budget_ms},
+            "timing": timing | {"budget_us": round(1000 * decision_allowance_ms(self._config))},
         }
 
     def totals(self) -> dict[str, Any]:

@@ -1,3 +1,4 @@
+import logging
 from pathlib import Path
 from typing import Annotated
 
@@ -5,7 +6,8 @@ from typer import Option
 
 from spectrasort.cli import has_extra
 from spectrasort.cli.display import out, show_scores, show_simulation, show_variants
-from spectrasort.cli.simulate import sort_with_display
+from spectrasort.cli.options import Port, WithConsole
+from spectrasort.cli.simulate import console_on, sort_with_display
 from spectrasort.files import check_output
 from spectrasort.line.config import Simulation
 from spectrasort.simulation.cocoons import simulated_cocoons
@@ -19,6 +21,8 @@ _LABELLED, _SORTED, _RATE = 600, 500, 50
 
 def demo(
     output: Annotated[Path | None, Option("--output", "-o", help="Keep the model, for the simulator's config.")] = None,
+    console: WithConsole = False,
+    port: Port = None,
 ) -> None:
     """Simulate cocoons, train on them, export, sort new ones, and recover from a change of spectrometer."""
     if output:
@@ -42,4 +46,8 @@ def demo(
 
     out.print(f"\n4. A new spectrometer, whose wavelengths are {SHIFT_NM} nm off", style="bold")
     relearn(model, simulated_cocoons(_SORTED, seed=2), out.print)
+    if served := console_on(console, port):
+        logging.root.handlers.clear()  # the TFLite converter leaves one, in a format that is not for users
+        out.print("\n5. The operator's console. Open its address in a browser; Ctrl-C ends the demo", style="bold")
+        show_simulation(sort_with_display(model, simulated_cocoons(_SORTED, seed=3), Simulation(), console=served))
     out.print("\nThese figures describe simulated data. For your own: spectrasort train TABLE.csv -o my.model")
