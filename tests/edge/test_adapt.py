@@ -8,7 +8,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from helpers import write_table
-from spectrasort import InputError, Spectra, adapt, load_model
+from spectrasort import Classifier, InputError, Spectra, adapt, load_model
 from spectrasort.model.manifest import Protection, Thresholds
 from spectrasort.simulation.cocoons import simulated_cocoons
 
@@ -96,6 +96,19 @@ def test_another_grid_is_resampled_and_another_range_refused(model):
     assert error(adapt(model, few, stream).model, test) < 0.07
     with pytest.raises(InputError, match=r"1903–2599 nm.*903–1599 nm"):
         adapt(model, replace(few, wavelengths=few.wavelengths + 1000))
+
+
+def test_an_instrument_that_stops_short_adapts_and_runs_from_counts(model, new):
+    short = replace(new, values=new.values[:, 4:-9], wavelengths=new.wavelengths[4:-9])
+    few, stream, test = parts(short)
+    result = adapt(model, few, stream)
+    assert result.before.value == pytest.approx(1)
+    assert result.model.manifest.lineage == (model.id,)
+    assert error(result.model, test) < 0.07
+    decisions = result.model.predict(test[:20])
+    assert decisions == result.model.predict(parts(new)[2][:20])
+    classifier = Classifier(result.model, short.wavelengths, white=np.full(83, 1000))
+    assert [classifier.classify(1000 * row)[::2] for row in test.values[:20]] == [d[::2] for d in decisions]
 
 
 def test_classes_that_differ_the_other_way_are_learnt_from_the_labels(model, new):

@@ -9,6 +9,7 @@ from spectrasort.adaptation.labelled import Labelled
 from spectrasort.adaptation.material import Material, gather
 from spectrasort.adaptation.network import Network
 from spectrasort.adaptation.outcome import Adaptation, Method, Reason
+from spectrasort.adaptation.span import measured, narrowed
 from spectrasort.adaptation.trial import CLEARLY, Tested, Trial, uncorrected
 from spectrasort.adaptation.writing import child_of, without_failing_int8
 from spectrasort.errors import InputError, some
@@ -16,6 +17,7 @@ from spectrasort.model.file import Model
 from spectrasort.model.manifest import Share
 from spectrasort.model.metrics import balanced_weights, share
 from spectrasort.model.thresholds import softmax
+from spectrasort.spectra.resample import describe_range
 from spectrasort.spectra.spectra import Array, Spectra
 
 _USUAL_UNKNOWN, _TIE = 0.015, 1e-9
@@ -31,22 +33,28 @@ def adapt(
     """Adapt to the material of a few `labelled` spectra. `unlabelled` are more of it, in any class shares."""
     if method not in list(Method):
         raise InputError(f"There is no method {method}. Choose {' or '.join(m.value for m in Method)}.")
-    parent = Network.of(model)
-    own, network = parent.correction, uncorrected(parent)
+    parent, model, opened = model, narrowed(model, labelled), Network.of(model)
+    own, network = opened.correction, uncorrected(opened)
     material = gather(model, own, labelled, unlabelled)
     few, trial = material.few, Trial(network, model.manifest, material, Method(method))
     seen = own.undo(np.vstack([few.values, material.stream[:_MOST_NOVELTY_ROWS]]))
     logits, novelty = network.logits(few.values), model.engine("onnx-float").outputs(seen)[1]
+    if model is not parent:
+        novelty[:] = np.inf  # the current model refuses such spectra
     before = _error(logits, novelty[: len(few)], few)
     reason, tested = _choose(trial, material, logits, before, ~(novelty <= 1))
 
     after, notes, more = _error(tested.logits, tested.novelty, few), material.notes + _cautions(material, model), 0
     if reason in (Reason.BETTER, Reason.LIMITS_ONLY):
         model = child_of(model, own, material, tested, trial.fit.likeness if reason is Reason.BETTER else None)
+        if model.manifest.span != parent.manifest.span:
+            notes.append(
+                f"The model now reads {describe_range(model.wavelengths[measured(model)], model.manifest.unit)}."
+            )
         model, left_out = without_failing_int8(model, own.undo(material.stream))
-        notes += left_out
+        model, notes = model.with_manifest(lineage=(*parent.manifest.lineage, parent.id)), notes + left_out
     else:
-        more = _more_labels(few, min(before.value, after.value), reason)
+        model, more = parent, _more_labels(few, min(before.value, after.value), reason)
     if (suspect := softmax(tested.logits)[np.arange(len(few)), few.truth] < min(_SUSPECT, 1 / len(few))).any():
         notes.append(f"Check the label on {material.named.name_rows(suspect)}: the spectrum looks like another class.")
     return Adaptation(model, reason, before, after, len(few), len(material.stream), more, tuple(notes))

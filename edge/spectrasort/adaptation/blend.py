@@ -17,7 +17,7 @@ from spectrasort.spectra.spectra import Array
 
 _MOST_RUN_ROWS = 64  # of the stream, through the graph for each fit
 _DISCORD = 0.1  # the added disagreement, as a share of the logits' variance, that halves the trust in the model
-_DRIFT = 0.5  # the doubt about a boundary that one label a class leaves, in the same terms
+_DRIFT = 1.0  # the doubt about a boundary that one label a class leaves, in the same terms
 _LEAST_GAIN, _UNMOVED = 0.01, 0.15
 _OLD_SHARE = 0.05  # of the weight, where the labels lead
 

@@ -7,6 +7,7 @@ import numpy as np
 from spectrasort.adaptation.correction import matching
 from spectrasort.adaptation.labelled import Labelled
 from spectrasort.adaptation.network import Correction
+from spectrasort.adaptation.span import measured, within_span
 from spectrasort.adaptation.view import View, views_of
 from spectrasort.errors import InputError
 from spectrasort.model.copies import originals
@@ -41,7 +42,8 @@ class Material:
 
 def stored_rows(model: Model) -> Labelled:
     stored = model.arrays("spectra")
-    return Labelled(stored["values"].astype(float), stored["truth"], stored["groups"], len(model.classes))
+    values = within_span(model, stored["values"].astype(float))
+    return Labelled(values, stored["truth"], stored["groups"], len(model.classes))
 
 
 def gather(model: Model, correction: Correction, labelled: Spectra, unlabelled: Spectra | None) -> Material:
@@ -51,7 +53,7 @@ def gather(model: Model, correction: Correction, labelled: Spectra, unlabelled: 
     views, stream = views_of(old), few.values[:0]
     if unlabelled is not None and len(unlabelled):
         stream = model.align(unlabelled[np.random.default_rng(0).permutation(len(unlabelled))[:MOST_UNLABELLED]])
-    offered, stream = len(stream), stream[~_unmeasured(stream, few.values)]
+    offered, stream = len(stream), stream[~_faulty(model, stream, few.values)]
 
     known = originals(few.values, stored.values) >= 0
     fitted = bool((~known).sum() < LEAST_LABELLED and known.any())
@@ -83,7 +85,7 @@ def _labelled(model: Model, spectra: Spectra) -> Labelled:
     if not 0 < len(spectra) <= MOST_LABELLED:
         raise InputError(f"{spectra.source} has {len(spectra)} rows. Adapt on up to {MOST_LABELLED}; with more, train.")
     values, truth = model.align(spectra), class_numbers(spectra, model.classes)
-    if (faulty := _unmeasured(values, values)).any():
+    if (faulty := _faulty(model, values, values)).any():
         raise InputError(
             f"{spectra.source}: a flat, saturated or incomplete spectrum on {spectra.name_rows(faulty)}. "
             "Measure again, or remove the rows."
@@ -91,7 +93,8 @@ def _labelled(model: Model, spectra: Spectra) -> Labelled:
     return Labelled(values, truth, group_numbers(spectra), len(model.classes))
 
 
-def _unmeasured(values: Array, usual: Array) -> Array:
+def _faulty(model: Model, values: Array, usual: Array) -> Array:
+    values, usual = values[:, measured(model)], usual[:, measured(model)]
     longest = max(clipping_length(float(np.median(plateaus(usual))), values.shape[1]), 8)
     finite = (np.abs(values) < _LARGEST_VALUE).all(axis=1)
     return np.asarray(~finite | (values.min(axis=1) == values.max(axis=1)) | (plateaus(values) >= longest))

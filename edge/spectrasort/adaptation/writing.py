@@ -7,6 +7,7 @@ import numpy as np
 from spectrasort.adaptation.labelled import Labelled
 from spectrasort.adaptation.material import Material, stored_rows
 from spectrasort.adaptation.network import Correction
+from spectrasort.adaptation.span import measured
 from spectrasort.adaptation.trial import Tested
 from spectrasort.model.decision import Rule, measure_exposure, measure_noise
 from spectrasort.model.file import Model
@@ -33,9 +34,11 @@ def child_of(model: Model, own: Correction, material: Material, tested: Tested, 
     thresholds = _thresholds(manifest, probabilities, few.truth)
     decisions = Rule(model.classes, thresholds).decide_all(probabilities, tested.novelty)
     new = own.undo(np.vstack([few.values, material.stream]))
+    exposure = measure_exposure(np.vstack([old.values, new]), measure_noise(new))
+    plateau = exposure.longest_plateau + int((~measured(model)).sum())  # bands beyond the span are all equal
     child = model.with_slots(tensors).with_manifest(
         thresholds=thresholds,
-        exposure=measure_exposure(np.vstack([old.values, new]), measure_noise(new)),
+        exposure=exposure.model_copy(update={"longest_plateau": plateau}),
         validation=score(model.classes, few.truth, few.groups, decisions, thresholds.protect),
     )
     return child.with_arrays(

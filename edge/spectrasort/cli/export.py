@@ -57,7 +57,7 @@ def export(
 def _write_plain(model: Model, folder: Path, source: Path) -> list[str]:
     """The graphs, and beside them what a program needs in order to feed and read one."""
     about = model.manifest.model_dump_json(
-        include={"classes", "grid", "unit", "signal", "percent", "thresholds"}, indent=1
+        include={"classes", "grid", "span", "unit", "signal", "percent", "thresholds"}, indent=1
     )
     contents = {f"{source.stem}.json": about.encode()}
     for name, variant in model.manifest.variants.items():

@@ -73,7 +73,8 @@ class Model:
         return values
 
     def resampler(self, wavelengths: Array, unit: Unit, source: str) -> Resampler:
-        return Resampler.between(wavelengths, unit, self.wavelengths, self.manifest.unit, source)
+        grid = self.wavelengths.clip(*self.manifest.span) if self.manifest.span else self.wavelengths
+        return Resampler.between(wavelengths, unit, grid, self.manifest.unit, source)
 
     def variant(self, name: str) -> Variant:
         if name not in self.manifest.variants:

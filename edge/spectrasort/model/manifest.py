@@ -122,6 +122,8 @@ class Manifest(Schema):
     validation: Scores
     extraction: str | None = None
     """How `extract` made the training spectra from cubes, which `map` repeats."""
+    span: tuple[float, float] | None = None
+    """The part of `grid` that is measured, after adapting to a narrower instrument. Bands beyond repeat its ends."""
     lineage: tuple[str, ...] = ()
     """Ids of the models that this one was made from, oldest first."""
     variants: dict[str, Variant] = Field(default_factory=dict)

@@ -10,11 +10,14 @@ from spectrasort.errors import InputError
 from spectrasort.files import check_output
 from spectrasort.spectra.signal import Signal
 from spectrasort.spectra.table import read_spectra, sources
+from spectrasort_training.cli.curves import parse_counts, show_curves
 from spectrasort_training.cli.progress import progress_bar
 from spectrasort_training.comparison import running
 from spectrasort_training.comparison.grid import MAX_REPEATS, Grid, Split, load_grid, load_methods, with_epochs, within
+from spectrasort_training.comparison.transfer import REPEATS, learning_curves
 from spectrasort_training.comparison.trials import Plan
 from spectrasort_training.dataset import stating
+from spectrasort_training.recipe import load_recipe
 from spectrasort_training.report.page import duration, write_report
 from spectrasort_training.report.study import Study
 from spectrasort_training.training import DEFAULT_CONFIDENCE
@@ -30,6 +33,10 @@ def compare(
     grid: Annotated[
         str | None, Option(metavar="FILE|NAME", help="A set of methods: all, or cocoon, cae, dwt, seed, cos, cos-1d.")
     ] = None,
+    target: Annotated[
+        Path | None, Option(help="Labelled spectra of a new variety or instrument: draw learning curves for it.")
+    ] = None,
+    counts: Annotated[str | None, Option(metavar="5,10,20", help="With --target: labelled rows of each class.")] = None,
     split: Annotated[Split | None, Option(help="Default: the grid's own, or else five folds.")] = None,
     test_share: Annotated[float | None, Option(help="What a single split tests on. Default: 0.25.")] = None,
     repeats: Annotated[int | None, Option(min=1, max=MAX_REPEATS, help="Do it all again with other seeds.")] = None,
@@ -52,7 +59,29 @@ def compare(
         raise InputError("--jobs 0 would run nothing. Give 1 or more, or -1 for one on each core.")
     names = [name for text in recipe or () for name in ([text] if Path(text).is_file() else text.split(",")) if name]
     if output:
-        check_output(output, *sources([data]), *map(Path, [*names, grid] if grid else names))
+        check_output(output, *sources([data, *filter(None, [target])]), *map(Path, [*names, grid] if grid else names))
+    if target:
+        if grid or split or test_share is not None or order or len(names) > 1:
+            raise InputError("--target takes one --model at most, and no --grid, --split, --test-share or --order.")
+        old, new = (stating(read_spectra(path, unit=unit, label=label, group=group), signal) for path in (data, target))
+        source = load_recipe(names[0] if names else "cocoon-cnn")
+        source, repeats = with_epochs(source, epochs) if epochs else source, repeats or REPEATS
+        with progress_bar("Drawing learning curves") as progress:
+            curves = learning_curves(
+                old,
+                new,
+                source,
+                parse_counts(counts),
+                repeats=repeats,
+                seed=seed,
+                jobs=jobs,
+                device=device,
+                progress=progress,
+            )
+        show_curves(curves, f"From {data.resolve().name} to {target.resolve().name}", output, as_json=as_json)
+        return
+    if counts:
+        raise InputError("--counts belongs to the learning curves. Name the new material's table with --target.")
     chosen, of_grid = load_grid(grid or "default") if grid or not names else (Grid(), {})
     named = load_methods(names)
     plan = Plan(split or chosen.split, chosen.test_share, repeats or chosen.repeats, seed)

@@ -77,7 +77,9 @@ def attention(graph: Graph, rows: Rows) -> Attention | None:
     from scipy.ndimage import gaussian_filter1d
 
     stages = stages_of(graph.steps)
-    banded = sum(stage.bands for stage in stages)
+    # An adapted model also decides by its shortcut, which only the whole spectrum's gradient sees.
+    adapted = hasattr(graph, "shortcut") and bool(graph.shortcut.weight.any())
+    banded = 0 if adapted else sum(stage.bands for stage in stages)
     before, after = graph.steps.layers[:banded], graph.steps.layers[banded:]
     present = np.unique(rows.truth)
     means = apply(
@@ -86,8 +88,8 @@ def attention(graph: Graph, rows: Rows) -> Attention | None:
     weights, maps = {}, []
     for number, mean in zip(present.tolist(), means, strict=True):
         x = torch.tensor(mean[None], dtype=torch.float32, requires_grad=True)
-        with _recording(graph.body.eval().modules()) as outputs:
-            logits = graph.head(graph.body(after(x)))
+        with _recording(() if adapted else graph.body.eval().modules()) as outputs:
+            logits = graph.classify(x) if adapted else graph.head(graph.body(after(x)))
         score = (logits[:, number] - logits.mean(dim=1)).sum()
         if not score.requires_grad:
             return None

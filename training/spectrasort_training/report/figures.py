@@ -92,6 +92,22 @@ def purity_against_yield(curves: Iterable[tuple[Array, Array, str]], marked: int
 
 
 @_picture
+def learning_curves(counts: Sequence[int], accuracies: Iterable[Array], colours: Sequence[str]) -> Figure:
+    """Each method's accuracies are by repeat and count. The band holds the middle half of the repeats."""
+    figure = Figure((_WIDE, 4))
+    axes = figure.subplots()
+    for values, colour in zip(accuracies, colours, strict=True):
+        axes.fill_between(counts, *np.quantile(values, [0.25, 0.75], axis=0), color=colour, alpha=0.12, lw=0)
+        axes.plot(counts, values.mean(axis=0), color=colour, marker="o", markersize=4)
+    axes.set(xscale="log", xlabel="labelled rows of each class", ylabel="balanced accuracy")
+    axes.set_xticks(counts, map(str, counts))
+    axes.minorticks_off()
+    axes.yaxis.set_major_formatter(PercentFormatter(1, 0))
+    axes.grid(color="#eeeeee")
+    return figure
+
+
+@_picture
 def stage(embedding: Embedding, colours: Sequence[str]) -> Figure:
     """`colours` has one for each row."""
     figure = Figure((_HALF, 2.3))

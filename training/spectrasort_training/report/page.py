@@ -23,6 +23,18 @@ _MOST_POINTS, _MOST_MAP_BANDS, _MOST_PEAKS = 400, 300, 8
 
 
 def write_report(study: Study, title: str, path: Path) -> None:
+    _write("page.html", path, title=title, study=study, **_parts(study))
+
+
+def write_curves(counts: list[int], accuracies: dict[str, Array], notes: list[str], title: str, path: Path) -> None:
+    """Learning curves. Each method's accuracies are by repeat and count."""
+    colours = figures.palette(len(accuracies))
+    picture = figures.learning_curves(counts, accuracies.values(), colours)
+    parts = {"counts": counts, "accuracies": accuracies, "notes": notes, "colours": colours, "picture": picture}
+    _write("curves.html", path, title=title, version=metadata.version("spectrasort"), **parts)
+
+
+def _write(template: str, path: Path, **parts: Any) -> None:
     templates = jinja2.Environment(
         loader=jinja2.FileSystemLoader(Path(__file__).parent),
         autoescape=True,
@@ -36,7 +48,7 @@ def write_report(study: Study, title: str, path: Path) -> None:
         "duration": duration,
         "json": lambda content: json.dumps(content, ensure_ascii=False),
     }
-    page = templates.get_template("page.html").render(title=title, study=study, **_parts(study))
+    page = templates.get_template(template).render(parts)
     write_bytes(path, page.encode(errors="replace"))  # a file's name need not be valid Unicode
 
 
