@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import replace
+from itertools import product
 from pathlib import Path
 
 import numpy as np
@@ -15,6 +16,7 @@ REAL = {
     "cassava_5years": ["2009:2011", "2012:2010", "2011:2012", "2009:2012", "2012:2011", "2010:2009", "2012:2013"],
 }
 SIMULATED = ["egg_storage", "wheat_kernel_protein", "forage_type", "strawberry_puree", "meat_species", "seed_quality"]
+HANDHELDS = ["micronir1700", "nirscan", "tellspec", "nirone"]
 MOST_ROWS = 300
 
 
@@ -48,6 +50,15 @@ def tasks(tables: Path) -> Iterator[tuple[str, Spectra, Spectra]]:
                 first = halves(spectra, seed)
                 old, new = old & first, new & ~first
             yield f"{name}:{pair}", spectra[old], spectra[new]
+    for old, new in product(HANDHELDS[:3], HANDHELDS):
+        if old != new:
+            source, target = (read_spectra(tables / f"sugarcane_{name}.csv") for name in (old, new))
+            first = source.groups[halves(source, 0)]
+            yield (
+                f"sugarcane:{old}:{new}",
+                source[np.isin(source.groups, first)],
+                target[~np.isin(target.groups, first)],
+            )
     for seed, name in enumerate(SIMULATED, 200):
         spectra = read(tables, name)
         spectra = spectra[np.random.default_rng(seed).permutation(len(spectra))[: 2 * MOST_ROWS]]

@@ -21,7 +21,7 @@ from spectrasort.spectra.resample import describe_range
 from spectrasort.spectra.spectra import Array, Spectra
 
 _USUAL_UNKNOWN, _TIE = 0.015, 1e-9
-_MOST_NOVELTY_ROWS = 200
+_MOST_NOVELTY_ROWS = 150
 _LEAST_SUPPORT = -1.5  # under it, guessing explains the labels better
 _SUSPECT = 0.1  # a held-out probability of its own label
 _ERRORS_TO_COMPARE = 12  # with fewer, even halving them cannot be told from luck

@@ -1,5 +1,6 @@
 """The default method: the model on corrected spectra, blended with linear machines that have seen the new labels."""
 
+from collections.abc import Callable
 from dataclasses import replace
 from typing import NamedTuple
 
@@ -8,49 +9,54 @@ import numpy as np
 from spectrasort.adaptation.correction import fit_correction
 from spectrasort.adaptation.evidence import fit_bias
 from spectrasort.adaptation.labelled import Labelled
-from spectrasort.adaptation.margin import NEW_ROW_WEIGHT, fit_margins, held_out_scores
-from spectrasort.adaptation.network import Dense, Network, with_shapes
-from spectrasort.adaptation.view import View
+from spectrasort.adaptation.margin import NEW_ROW_WEIGHT, fit_margins, old_margins
+from spectrasort.adaptation.network import Correction, Dense, Network, with_shapes
+from spectrasort.adaptation.view import View, reference
 from spectrasort.model.metrics import balanced_weights
 from spectrasort.model.thresholds import fit_scale, softmax
 from spectrasort.spectra.spectra import Array
 
+_MOST_STREAM_ROWS = 160  # their mean is then known far better than that of the labels
 _MOST_RUN_ROWS = 64  # of the stream, through the graph for each fit
 _DISCORD = 0.1  # the added disagreement, as a share of the logits' variance, that halves the trust in the model
 _DRIFT = 1.0  # the doubt about a boundary that one label a class leaves, in the same terms
 _LEAST_GAIN, _UNMOVED = 0.01, 0.15
+_DOUBTED = 0.1
 _OLD_SHARE = 0.05  # of the weight, where the labels lead
 
 
-class Blended(NamedTuple):
+class Fit(NamedTuple):
     network: Network
-    led: Network
-    """From the new labels nearly alone, for a material whose classes differ in another way."""
+    led: Callable[[], Network] | None
+    """Fits another from the new labels nearly alone, for a material whose classes differ in another way."""
+    likeness: Correction
+    """From the new material to the old."""
     holds: bool
-    """Whether the material is the old one, or the unchanged model decides it as the blend does."""
+    """Whether the material is the old one, or the unchanged model decides it as `network` does."""
 
 
 class Blend:
     """`error` is the model's own, on the material that it knows. Its correction is already applied to all rows."""
 
     def __init__(self, network: Network, error: float, old: Labelled, views: list[View], stream: Array) -> None:
-        self._network, self._old, self._views, self._stream = network, old, views, stream
+        self._network, self._old, self._views, self._stream = network, old, views, stream[:_MOST_STREAM_ROWS]
         self._run = stream[:_MOST_RUN_ROWS]
         self._old_hidden, self._old_shapes = network.hidden(old.values), with_shapes(old.values)
         self._old_logits = _centred(network.finish(old.values, self._old_hidden))
         self._unchanged = network.logits(self._run)
-        scores = held_out_scores(views)
+        self._old_margins, scores = old_margins(views)
         self._scale = fit_scale(scores, old.truth)
         linear_error = balanced_weights(old.truth) @ (scores.argmax(axis=1) != old.truth)
         self._merit = np.clip((linear_error + 0.02) / (error + 0.02), 1, 3) ** 2
 
-    def fit(self, few: Labelled) -> Blended:
-        correction = fit_correction(self._views[1 % len(self._views)], self._old, few, self._stream)
+    def fit(self, given: Labelled) -> Fit:
+        correction = fit_correction(reference(self._views), self._old, given, self._stream)
+        if len(few := given[self._believed(given.holding(correction(given.values)))]) < len(given):
+            correction = fit_correction(reference(self._views), self._old, few, self._stream)
         network, centre = replace(self._network, correction=correction), self._old.values.mean(axis=0)[None]
         corrected, stream = few.holding(correction(few.values)), correction(self._stream)
         moved = (with_shapes(correction.undo(centre)) - with_shapes(centre))[0]
-        light = min(_OLD_SHARE * NEW_ROW_WEIGHT * len(few) / len(self._old), 0.99)
-        pooled, led = (fit_margins(self._views, corrected, stream, moved, w).times(self._scale) for w in (1, light))
+        pooled = fit_margins(self._views, corrected, stream, moved, 1).times(self._scale)
 
         new = np.vstack([corrected.values, stream[: len(self._run)]])
         hidden = network.hidden(new)
@@ -68,13 +74,26 @@ class Blend:
         bias += trust * drift
         shares = softmax(logits + bias)
         regret = np.mean(shares.max(axis=1) - shares[np.arange(len(shares)), unchanged.argmax(axis=1)])
-        holds = bool((trust > 0.5 and regret < _LEAST_GAIN) or self._movement(few) < _UNMOVED)
-        return Blended(blend.shifted(bias), self._joined(network.scaled(0), led, new, hidden), holds)
+        same, same_shape = (self._movement(view, few) < _UNMOVED for view in (reference(self._views), self._views[-1]))
+        holds = bool(same or (trust > 0.5 and (same_shape or regret < _LEAST_GAIN)))
 
-    def _movement(self, few: Labelled) -> float:
+        def led() -> Network:
+            light = min(_OLD_SHARE * NEW_ROW_WEIGHT * len(few) / len(self._old), 0.99)
+            linear = fit_margins(self._views, given.holding(correction(given.values)), stream, moved, light)
+            return self._joined(network.scaled(0), linear.times(self._scale), new, hidden)
+
+        return Fit(blend.shifted(bias), led, correction, holds)
+
+    def _believed(self, few: Labelled) -> Array:
+        """Marks all but the odd corrected row that the model and the old machines put far inside another class."""
+        logits = (self._scale * self._old_margins(with_shapes(few.values)) + self._network.logits(few.values)) / 2
+        own = softmax(logits + fit_bias(logits, few))[np.arange(len(few)), few.truth]
+        doubted = np.argsort(own)[: min(int((own < _DOUBTED).sum()), (len(few) + 4) // 10)]
+        return ~np.isin(np.arange(len(few)), doubted)
+
+    def _movement(self, view: View, few: Labelled) -> float:
         """The squared displacement beyond what sampling explains, as a share of how items of one class vary."""
-        view = self._views[1 % len(self._views)]
-        moved = view.displacement(few.holding(view(with_shapes(few.values))), view(with_shapes(self._stream)))
+        moved = view.locate(few.holding(with_shapes(few.values)), with_shapes(self._stream))[1]
         sampling = 1 / (len(few) + len(self._stream)) + 1 / len(self._old)
         return float(moved @ np.linalg.solve(view.within + view.floor, moved) / view.dimensions - sampling)
 

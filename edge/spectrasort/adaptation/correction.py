@@ -7,17 +7,15 @@ from spectrasort.adaptation.network import Correction, with_shapes
 from spectrasort.adaptation.view import View
 from spectrasort.spectra.spectra import Array
 
-_PLAIN_SCALE = 1.25
+_PLAIN_SCALE, _MOST_COMPARED = 1.25, 80
 _WIDEST_GAINS = 20  # the highest over the lowest: beyond it, a mean is near zero somewhere and the ratio means nothing
 
 
 def fit_correction(view: View, old: Labelled, few: Labelled, stream: Array) -> Correction:
     """The stream's class shares are estimated, not assumed."""
-    new, shares = np.vstack([few.values, stream]), few.members.sum(axis=0)
-    if len(stream):
-        seen = few.holding(view(with_shapes(few.values)))
-        shares = shares + len(stream) * view.stream_shares(seen, view(with_shapes(stream)))
-    return matching(view, old, new, new.mean(axis=0), shares @ old.class_means() / len(new))
+    new = np.vstack([few.values, stream])
+    shares = view.locate(few.holding(with_shapes(few.values)), with_shapes(stream))[0]
+    return matching(view, old, new[:_MOST_COMPARED], new.mean(axis=0), shares @ old.class_means())
 
 
 def matching(view: View, old: Labelled, new: Array, centre: Array, wanted: Array) -> Correction:

@@ -14,8 +14,7 @@ _USUAL_LOG_SCALE, _LOG_SCALE_SPREAD = -0.1, 0.35
 
 
 def log_likelihood(logits: Array, truth: Array) -> float:
-    own = softmax(logits)[np.arange(len(truth)), truth]
-    return float(len(truth) * balanced_weights(truth) @ np.log(_with_slips(own, logits.shape[1])))
+    return float(_log_likelihoods(logits, truth))
 
 
 def support(logits: Array, truth: Array) -> float:
@@ -43,8 +42,13 @@ def fit_bias(logits: Array, few: Labelled) -> Array:
 def _by_scale(logits: Array, truth: Array) -> Array:
     """The log of likelihood times prior. The prior's tails are heavy, so that logits which fail are flattened."""
     prior = -2 * np.log1p(((_LOG_SCALES - _USUAL_LOG_SCALE) / _LOG_SCALE_SPREAD) ** 2 / 3)
-    likelihoods = [log_likelihood(scale * logits, truth) for scale in np.exp(_LOG_SCALES)]
+    likelihoods = _log_likelihoods(np.exp(_LOG_SCALES)[:, None, None] * logits, truth)
     return np.asarray(likelihoods + prior - np.logaddexp.reduce(prior))
+
+
+def _log_likelihoods(logits: Array, truth: Array) -> Array:
+    own = softmax(logits)[..., np.arange(len(truth)), truth]
+    return np.asarray(np.log(_with_slips(own, logits.shape[-1])) @ balanced_weights(truth) * len(truth))
 
 
 def _with_slips(own: Array, class_count: int) -> Array:

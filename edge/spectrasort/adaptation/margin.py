@@ -12,7 +12,7 @@ from spectrasort.spectra.spectra import Array
 
 _RIDGE, _DISPLACEMENT, _FAULTS = 0.3, 0.5, 3.0
 _ROUNDS, _FOLDS = 6, 3
-_FAR_WRONG = 2.0  # in margins: a row further over than this may be mislabelled, and counts for less and less
+_FAR_WRONG = 1.5  # in margins: a row further over than this may be mislabelled, and counts for less and less
 NEW_ROW_WEIGHT = 4.0
 
 
@@ -21,32 +21,39 @@ def fit_margins(views: Sequence[View], few: Labelled, stream: Array, moved: Arra
     few, stream, layers = few.holding(with_shapes(few.values)), with_shapes(stream), []
     for view in views:
         new, change = few.holding(view(few.values)), moved @ view.matrix
-        displacement = view.displacement(new, view(stream))
+        displacement = view.locate(few, stream)[1]
         penalty = _RIDGE * (view.floor + _FAULTS * view.faults + _DISPLACEMENT * np.outer(change, change))
         if old_weight < 1:  # the old rows no longer say where the classes lie, but still how items vary
             penalty = penalty + _RIDGE * view.within
         truth = np.concatenate([view.old.truth, new.truth])
         weights = np.concatenate([np.full(len(view.old), old_weight), np.full(len(new), NEW_ROW_WEIGHT)])
-        layer = _machines(np.vstack([view.old.values, new.values - displacement]), truth, weights, penalty, few)
+        values = np.vstack([view.old.values, new.values - displacement])
+        layer = _machines(values, truth, weights, penalty, few.class_count)
         layers.append(Dense(layer.weight @ view.matrix.T, layer(-view.centre - displacement)))
-    return Dense(*(np.mean(part, axis=0) for part in zip(*layers, strict=True)))
+    return _mean(layers)
 
 
-def held_out_scores(views: Sequence[View]) -> Array:
-    """The old rows' scores, each from machines that did not see its group."""
-    old = views[0].old
+def old_margins(views: Sequence[View]) -> tuple[Dense, Array]:
+    """From the old rows alone. Also those rows' scores, each from machines that did not see its group."""
+    old, layers = views[0].old, []
     folds, scores = deal_folds(old.truth, old.groups, _FOLDS, 0), np.zeros(old.members.shape)
     for view in views:
         penalty = _RIDGE * (view.floor + _FAULTS * view.faults)
         for own in (folds == fold for fold in range(folds.max() + 1)):
             rows = view.old[~own]
-            scores[own] += _machines(rows.values, rows.truth, np.ones(len(rows)), penalty, old)(view.old.values[own])
-    return scores / len(views)
+            layer = _machines(rows.values, rows.truth, np.ones(len(rows)), penalty, old.class_count)
+            scores[own] += layer(view.old.values[own])
+            layers.append(Dense(layer.weight @ view.matrix.T, layer(-view.centre)))
+    return _mean(layers), scores / len(views)
 
 
-def _machines(values: Array, truth: Array, weights: Array, penalty: Array, like: Labelled) -> Dense:
+def _mean(layers: Sequence[Dense]) -> Dense:
+    return Dense(*(np.mean(part, axis=0) for part in zip(*layers, strict=True)))
+
+
+def _machines(values: Array, truth: Array, weights: Array, penalty: Array, count: int) -> Dense:
     """Each class against the rest, with squared hinge loss, by Newton's method."""
-    rows, count = np.column_stack([values, np.ones(len(values))]), like.class_count
+    rows = np.column_stack([values, np.ones(len(values))])
     weights = weights / np.bincount(truth, weights)[truth] / len(np.unique(truth))
     penalty = np.pad(penalty, (0, 1)) + 1e-9 * np.eye(rows.shape[1])
     solutions = []

@@ -8,7 +8,7 @@ from spectrasort.adaptation.correction import matching
 from spectrasort.adaptation.labelled import Labelled
 from spectrasort.adaptation.network import Correction
 from spectrasort.adaptation.span import measured, within_span
-from spectrasort.adaptation.view import View, views_of
+from spectrasort.adaptation.view import View, reference, views_of
 from spectrasort.errors import InputError
 from spectrasort.model.copies import originals
 from spectrasort.model.decision import clipping_length, plateaus
@@ -69,7 +69,7 @@ def gather(model: Model, correction: Correction, labelled: Spectra, unlabelled: 
     )  # a held-out row must not be in the stream
     few, stream = few.holding(correction(few.values)), correction(stream[~repeated])
 
-    odd, strays = _strays(model, old, views[1 % len(views)], few.values, stream)
+    odd, strays = _strays(model, old, reference(views), few.values, stream)
     if odd.any() and (~odd).sum() >= LEAST_LABELLED:
         notes.append(f"Left out, as quite unlike the other labelled spectra: {labelled.name_rows(odd)}.")
         few, labelled = few[~odd], labelled[~odd]

@@ -3,11 +3,10 @@
 from __future__ import annotations
 
 from dataclasses import dataclass, replace
-from typing import NamedTuple
 
 import numpy as np
 
-from spectrasort.adaptation.blend import Blend
+from spectrasort.adaptation.blend import Blend, Fit
 from spectrasort.adaptation.correction import fit_correction
 from spectrasort.adaptation.evidence import likely_scale, log_likelihood
 from spectrasort.adaptation.labelled import Labelled
@@ -16,6 +15,7 @@ from spectrasort.adaptation.material import Material
 from spectrasort.adaptation.network import Correction, Network
 from spectrasort.adaptation.outcome import Method
 from spectrasort.adaptation.published import fine_tune
+from spectrasort.adaptation.view import reference
 from spectrasort.model.folds import deal_folds
 from spectrasort.model.manifest import Manifest
 from spectrasort.model.novelty import Ordinary
@@ -23,15 +23,7 @@ from spectrasort.spectra.spectra import Array
 
 FOLDS = 5
 CLEARLY = 4.0  # a difference in log likelihood: odds of about 50 to 1
-_MOST_FITTED_STREAM, _MOST_COMPARED_STREAM = 300, 64
-
-
-class Fit(NamedTuple):
-    networks: list[Network]
-    """The usual choice first."""
-    likeness: Correction
-    """From the new material to the old."""
-    holds: bool
+_MOST_FITTED_STREAM, _MOST_COMPARED_STREAM = 200, 64
 
 
 @dataclass(frozen=True, eq=False)
@@ -56,15 +48,18 @@ class Trial:
         self._fits, self.fit = [self._fit(few[~own]) for own in self._folds], self._fit(few)
 
     def adapted(self) -> Tested:
-        few = self._material.few
-        tried = [self._held_out([fit.networks[way] for fit in self._fits]) for way in range(len(self.fit.networks))]
-        way = int(np.argmax([log_likelihood(logits, few.truth) - CLEARLY * n for n, logits in enumerate(tried)]))
-        logits = tried[way].copy()
+        truth, fits = self._material.few.truth, [*self._fits, self.fit]
+        networks = [fit.network for fit in fits]
+        raw = self._held_out(networks)
+        to_beat = log_likelihood(raw, truth) + CLEARLY
+        if to_beat < 0 and (led := [fit.led() for fit in fits if fit.led]):
+            other = self._held_out(led)
+            networks, raw = (led, other) if log_likelihood(other, truth) > to_beat else (networks, raw)
+        logits = raw.copy()
         for own in self._folds:
-            logits[own] *= likely_scale(tried[way][~own], few.truth[~own])
-        network = self.fit.networks[way].scaled(likely_scale(tried[way], few.truth))
-        ordinary, novelty = self._novelty([fit.networks[way].correction for fit in (*self._fits, self.fit)], False)
-        return Tested(network, ordinary, logits, novelty)
+            logits[own] *= likely_scale(raw[~own], truth[~own])
+        ordinary, novelty = self._novelty([network.correction for network in networks], False)
+        return Tested(networks[-1].scaled(likely_scale(raw, truth)), ordinary, logits, novelty)
 
     def with_new_limits(self) -> Tested:
         """The classifier is as it was, so the old material stays ordinary too."""
@@ -73,19 +68,18 @@ class Trial:
 
     def _fit(self, few: Labelled) -> Fit:
         if self._blend:
-            blended = self._blend.fit(few)
-            return Fit([blended.network, blended.led], blended.network.correction, blended.holds)
+            return self._blend.fit(few)
         old, views = self._material.old, self._material.views
-        likeness = fit_correction(views[1 % len(views)], old, few, self._material.stream)
+        likeness = fit_correction(reference(views), old, few, self._material.stream)
         tuned = fine_tune(self._network, few, old.holding(likeness.undo(old.values)))
         rows = np.vstack([few.values, self._material.stream[:_MOST_COMPARED_STREAM]])
         alike = np.array_equal(tuned.logits(rows).argmax(axis=1), self._network.logits(rows).argmax(axis=1))
-        return Fit([tuned], likeness, alike)
+        return Fit(tuned, None, likeness, alike)
 
     def _held_out(self, networks: list[Network]) -> Array:
         few = self._material.few
         logits = np.empty((len(few), few.class_count))
-        for own, network in zip(self._folds, networks, strict=True):
+        for own, network in zip(self._folds, networks[:-1], strict=True):
             logits[own] = network.logits(few.values[own])
         return logits
 

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
@@ -35,22 +36,33 @@ class View:
     def __call__(self, both: Array) -> Array:
         return np.asarray(both @ self.matrix - self.centre)
 
-    @property
+    @cached_property
     def dimensions(self) -> float:
         """How many ways items of one class vary in, above the floor."""
         return max(float(np.trace(np.linalg.solve(self.within + self.floor, self.within))), 1e-9)
 
-    def stream_shares(self, few: Labelled, stream: Array) -> Array:
-        """The class shares that explain how the stream's mean differs from that of the labelled rows."""
-        shares, contrasts = few.members.mean(axis=0), self.means - self.means.mean(axis=0)
-        weight = np.linalg.solve(self.within + self.floor, contrasts.T)
-        difference = stream.mean(axis=0) - few.values.mean(axis=0)
-        return np.asarray(shares + difference @ weight @ np.linalg.pinv(contrasts @ weight, 1e-6))
+    def locate(self, few: Labelled, stream: Array) -> tuple[Array, Array]:
+        """The class shares of all the new rows, and how far they lie from old rows with those shares.
 
-    def displacement(self, few: Labelled, stream: Array) -> Array:
-        """From the old material to the new. Along the differences between classes, only labels can tell."""
-        shares = few.members.sum(axis=0) + (len(stream) * self.stream_shares(few, stream) if len(stream) else 0)
-        return np.asarray((few.values.sum(axis=0) + stream.sum(axis=0) - shares @ self.means) / shares.sum())
+        Both arguments are `with_shapes`. The stream's shares are whatever explains how its mean differs from that of
+        the labelled rows: along the differences between classes, only labels can tell a displacement from a mixture.
+        """
+        shares, centre = few.members.mean(axis=0), self(few.values.mean(axis=0))
+        if len(stream):
+            step = (self(stream.mean(axis=0)) - centre) * len(stream) / (len(few) + len(stream))
+            shares, centre = shares + step @ self._unmixing, centre + step
+        return shares, centre - shares @ self.means
+
+    @cached_property
+    def _unmixing(self) -> Array:
+        contrasts = self.means - self.means.mean(axis=0)
+        weight = np.linalg.solve(self.within + self.floor, contrasts.T)
+        return np.asarray(weight @ np.linalg.pinv(contrasts @ weight, 1e-6))
+
+
+def reference(views: list[View]) -> View:
+    """The one to use where one will do: the slope, which a baseline does not move."""
+    return views[1] if len(views) == len(_KINDS) else views[0]
 
 
 def views_of(old: Labelled) -> list[View]:
