@@ -70,12 +70,13 @@ class Blend:
         unchanged = np.vstack([self._network.logits(few.values), self._unchanged])
         drift = _centred(unchanged - logits - bias).mean(axis=0)
         doubt = _DRIFT * self._old_logits.var(axis=0).sum() * few.class_count / len(few)
-        trust = self._accord(on_old, on_new, unchanged) * np.exp(-drift @ drift / (2 * doubt + 1e-12))
+        near = np.exp(-drift @ drift / (2 * doubt + 1e-12))
+        trust = near * self._accord(on_old, on_new, unchanged)
         bias += trust * drift
         shares = softmax(logits + bias)
         regret = np.mean(shares.max(axis=1) - shares[np.arange(len(shares)), unchanged.argmax(axis=1)])
         same, same_shape = (self._movement(view, few) < _UNMOVED for view in (reference(self._views), self._views[-1]))
-        holds = bool(same or (trust > 0.5 and (same_shape or regret < _LEAST_GAIN)))
+        holds = bool(same or (same_shape and near > 0.5) or (regret < _LEAST_GAIN and trust > 0.5))
 
         def led() -> Network:
             light = min(_OLD_SHARE * NEW_ROW_WEIGHT * len(few) / len(self._old), 0.99)
