@@ -22,7 +22,7 @@ from spectrasort.spectra.spectra import Array, Spectra
 
 _USUAL_UNKNOWN, _TIE = 0.015, 1e-9
 _MOST_NOVELTY_ROWS = 150
-_LEAST_SUPPORT = -1.5  # under it, guessing explains the labels better
+_BENEFIT_OF_DOUBT = 25  # over the number of labels: ten cannot prove that a fair model beats guessing, but thirty must
 _SUSPECT = 0.1  # a held-out probability of its own label
 _ERRORS_TO_COMPARE = 12  # with fewer, even halving them cannot be told from luck
 
@@ -69,7 +69,7 @@ def _choose(trial: Trial, material: Material, logits: Array, before: Share, unkn
     right, was_right = (each.argmax(axis=1) == few.truth for each in (tested.logits, logits))
     mended = right.sum() - was_right.sum() > 2 * np.sqrt((right != was_right).sum())  # McNemar's test
     holds = not mended and (trial.fit.holds or current > adapted + CLEARLY)
-    if (current if holds else adapted) < _LEAST_SUPPORT:
+    if (current if holds else adapted) < 1 - _BENEFIT_OF_DOUBT / max(len(few), 10):
         return Reason.NOT_LEARNT, tested
     if not holds and _error(tested.logits, tested.novelty, few).value <= before.value + _TIE:
         return Reason.BETTER, tested
