@@ -40,6 +40,13 @@ def test_the_interval_covers_the_truth_even_where_a_groups_rows_are_alike(rows_a
     assert 0.93 <= np.mean([each.low <= 0.8 <= each.high for each in found]) <= 0.99
 
 
+def test_one_miss_in_twenty_lots_does_not_prove_their_rows_independent():
+    groups = np.repeat(np.arange(20), 20)
+    lows = [share(~np.isin(np.arange(400), 20 * np.arange(misses)), groups).low for misses in range(3)]
+    assert lows[0] < lows[1] < 0.93
+    assert abs(lows[2] - lows[1]) < 0.03
+
+
 def two_classes(random, rows):
     """Unit Gaussians at -1 and 1, whose true log-odds are 2x. These logits claim five times that."""
     truth = np.arange(rows) % 2

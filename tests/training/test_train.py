@@ -13,6 +13,7 @@ from spectrasort import Spectra, load_model
 from spectrasort.simulation.cocoons import simulated_cocoons
 from spectrasort_export import Evidence, LeftOut, checks, export
 from spectrasort_training import load_recipe, train
+from spectrasort_training.dataset import labelled_rows
 from spectrasort_training.exporting import graph_of
 
 
@@ -42,6 +43,14 @@ def test_labels_that_only_a_leak_could_predict_score_at_chance(cli, recipe, tmp_
     report = json.loads(result.out)
     assert report["balanced_accuracy"]["low"] < 0.5 < report["balanced_accuracy"]["high"]
     assert (report["groups"], report["useful"], "no use" in result.err) == (60, False, True)
+
+
+def test_a_rounded_copy_joins_its_originals_group_but_a_tight_class_stays_apart(cocoons):
+    empty = np.random.default_rng(0).normal(1, 1e-6, (20, 96))
+    values = np.vstack([cocoons.values, cocoons.values[:50].round(5), empty])
+    labels = [*cocoons.labels, *cocoons.labels[:50], *["empty"] * 20]
+    groups = labelled_rows(Spectra(values, cocoons.wavelengths, labels))[1].groups
+    assert (groups[200:250].tolist(), len(set(groups))) == (groups[:50].tolist(), 220)
 
 
 def test_a_rare_class_is_protected_on_new_items_and_the_loss_is_reported(cli, recipe, tmp_path):

@@ -5,8 +5,11 @@ from contextlib import suppress
 from dataclasses import replace
 
 import numpy as np
+from scipy.sparse import coo_array
+from scipy.sparse.csgraph import connected_components
 
 from spectrasort.errors import InputError, some
+from spectrasort.model.copies import repeats
 from spectrasort.model.decision import clipping_length, plateaus
 from spectrasort.model.folds import class_counts, group_numbers
 from spectrasort.spectra.signal import Signal
@@ -35,7 +38,7 @@ def labelled_rows(spectra: Spectra, order: str | None = None) -> tuple[tuple[str
     }.items():
         if rows.any():
             raise InputError(f"{source}: {fault} on {spectra.name_rows(rows)}. Measure again, or remove the rows.")
-    groups = group_numbers(spectra)
+    groups = _with_copies_joined(group_numbers(spectra), values)
     if lonely := names[np.count_nonzero(class_counts(truth, groups), axis=0) < 2].tolist():
         unit = "group" if spectra.groups is not None else "distinct spectrum"
         raise InputError(
@@ -65,3 +68,10 @@ def series_of(spectra: Spectra, column: str) -> Array:
     if (wrong := ~np.isfinite(numbers)).any():
         raise InputError(f'{spectra.source}: "{name}" is not a number on {spectra.name_rows(wrong)}. Correct it.')
     return numbers
+
+
+def _with_copies_joined(groups: Array, values: Array) -> Array:
+    """A copy that was saved with fewer digits would leak as an exact one does."""
+    count = groups.max() + 1
+    links = coo_array((np.ones(len(groups)), (groups, groups[repeats(values)])), (count, count))
+    return np.asarray(connected_components(links, directed=False)[1][groups], int)

@@ -7,6 +7,7 @@ import numpy as np
 from spectrasort.spectra.spectra import Array
 
 _CLOSER = 0.1  # of the usual distance between neighbours: two measurements differ by more, through their noise
+_MOST_NEAR_COPIES = 4
 _DIRECTIONS, _BLOCK = 64, 256
 
 
@@ -16,6 +17,18 @@ def originals(rows: Array, among: Array) -> Array:
     for block, close in _close(rows[finite], among):
         found[finite[block]] = np.where(close.any(axis=1), close.argmax(axis=1), -1)
     return found
+
+
+def repeats(rows: Array) -> Array:
+    """For each row, the first that it is a copy of, or itself.
+
+    Many near copies of one row are no copies but a class with little variation, such as the empty beam.
+    """
+    first, own = originals(rows, rows), np.arange(len(rows))
+    crowd = np.flatnonzero(np.bincount(first)[first] > _MOST_NEAR_COPIES)
+    distinct = crowd[(rows[crowd] != rows[first[crowd]]).any(axis=1)]
+    first[distinct] = own[distinct]
+    return first
 
 
 def _close(rows: Array, among: Array) -> Iterator[tuple[slice, Array]]:

@@ -36,10 +36,9 @@ def share(hits: Array, groups: Array, weights: Array | None = None) -> Share:
     groups = np.unique(groups, return_inverse=True)[1]
     value, count = float(np.clip(weights @ hits, 0, 1)), int(groups.max()) + 1
     variance = (np.bincount(groups, weights * (hits - value)) ** 2).sum() * count / max(count - 1, 1)
-    if variance > 1e-18:
-        rows = min(value * (1 - value) / variance, 1 / (weights**2).sum())
-    else:  # nothing shows how alike a group's rows are, so take each group as one row
-        rows = 1 / (np.bincount(groups, weights) ** 2).sum()
+    # Few misses say little of how alike a group's rows are, so half an imagined one takes each group as one row.
+    most, doubt = 1 / (weights**2).sum(), (weights**2).sum() / 2
+    rows = min((value * (1 - value) + doubt) / (variance + doubt * (np.bincount(groups, weights) ** 2).sum()), most)
     z = _Z + (_Z**3 + _Z) / (4 * max(count - 1, 1))  # Student's t, to first order
     centre, half = value + z * z / (2 * rows), z * np.sqrt(value * (1 - value) / rows + (z / (2 * rows)) ** 2)
     low, high = np.clip(np.array([centre - half, centre + half]) / (1 + z * z / rows), 0, 1)

@@ -15,7 +15,7 @@ from spectrasort.model.thresholds import Policy
 from spectrasort.spectra.signal import Signal
 from spectrasort.spectra.spectra import Array, Spectra
 from spectrasort_training.comparison.grid import Method
-from spectrasort_training.comparison.trials import Plan, join_copies
+from spectrasort_training.comparison.trials import Plan, about_copies
 from spectrasort_training.dataset import labelled_rows
 from spectrasort_training.graph import Graph
 from spectrasort_training.report.study import Result, Study, microseconds_each
@@ -48,7 +48,7 @@ def compare(
     """A method that cannot be fitted to this table is left out with its reason. `jobs` changes no score."""
     classes, rows = labelled_rows(spectra, order)
     policy, device = make_policy(classes, {}, {}, confidence), choose_device(device)
-    rows, cautions = join_copies(spectra, rows)
+    cautions = about_copies(spectra, rows)
     if lonely := np.array(classes)[np.count_nonzero(class_counts(rows.truth, rows.groups), axis=0) < 2].tolist():
         raise InputError(f"{spectra.source}: duplicate spectra join every group of class {some(lonely)}. Remove them.")
     tests = plan.tests(rows)

@@ -1,11 +1,11 @@
 """Dividing a table, the same way for every method, and saying how."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 import numpy as np
 
 from spectrasort.errors import InputError
-from spectrasort.model.copies import originals
+from spectrasort.model.copies import repeats
 from spectrasort.model.folds import deal_folds
 from spectrasort.spectra.spectra import Array, Spectra
 from spectrasort_training.comparison.grid import Split
@@ -45,14 +45,9 @@ class Plan:
         return f"{whole} {how}{again * (self.repeats > 1)} No group was ever on both sides (seed {self.seed})."
 
 
-def join_copies(spectra: Spectra, rows: Rows) -> tuple[Rows, list[str]]:
-    """The rows with each copy of a spectrum in its original's group, and what the reader should know of them."""
-    from scipy.sparse import coo_array
-    from scipy.sparse.csgraph import connected_components
-
-    first, count = originals(rows.values, rows.values), rows.groups.max() + 1
-    links = coo_array((np.ones(len(rows)), (rows.groups, rows.groups[first])), (count, count))
-    joined = replace(rows, groups=connected_components(links, directed=False)[1][rows.groups])
+def about_copies(spectra: Spectra, rows: Rows) -> list[str]:
+    """What the reader should know of duplicate spectra."""
+    first = repeats(rows.values)
     copies, cautions = first != np.arange(len(rows)), []
     if copies.any():
         cautions.append(
@@ -62,4 +57,4 @@ def join_copies(spectra: Spectra, rows: Rows) -> tuple[Rows, list[str]]:
     if (clashing := rows.truth != rows.truth[first]).any():
         clashing[first[clashing]] = True
         cautions.append(f"Duplicate spectra have different labels on {spectra.name_rows(clashing)}. Correct them.")
-    return joined, cautions
+    return cautions
