@@ -78,14 +78,16 @@ def test_references_are_taken_step_by_step_and_the_feeder_waits_for_the_last(sta
     press(page, "Start sorting")
     expect(state(page)).to_have_text("Sorting")
     line.sorts(30)
+    page.evaluate("() => { performance.now = () => 0 }")  # so that these two presses are a double tap
     press(page, "Pause")
-    expect(state(page)).to_have_text("Paused")
+    press(page, "Start")
 
     def counts_agree():
         shown = [bar.split("\n")[:2] for bar in page.locator("#lanes .bar").all_inner_texts()]
         return {name: int(count) for name, count in shown} == line.ask("status")["lanes"]
 
     eventually(counts_agree)
+    assert line.ask("status")["state"] == "paused"
     assert len(page.locator("#spectrum polyline").get_attribute("points").split()) == len(line.fed.wavelengths)
 
 
@@ -124,6 +126,20 @@ def test_a_new_variety_is_taught_activated_and_rolled_back(start, visit, cocoons
     press(row(page, MARKUP), "Switch to this")
     press(page, "Yes")
     eventually(lambda: line.ask("status")["product"] == MARKUP)
+
+
+def test_a_line_with_no_model_captures_classes_by_name(start, visit):
+    page = visit(line := start(model=None, collecting={"signal": "transmittance", "range_nm": [950, 1550]}))
+    expect(state(page)).to_have_text("Collecting")
+    expect(page.locator("#spectrum svg")).to_be_visible()
+    open_tab(page, "Teach")
+    page.get_by_label("Name of another class").fill("male")
+    press(page, "Capture")
+    press(page, "Yes")
+    expect(row(page, "male")).to_contain_text("Captured: 10")
+    assert line.ask("captured")["counts"] == {"male": 10}
+    open_tab(page, "Products")
+    expect(page.locator("#products")).to_have_text("No model yet")
 
 
 def test_a_lot_and_its_report_on_a_chinese_phone(start, visit):

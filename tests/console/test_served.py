@@ -112,15 +112,15 @@ def test_a_port_in_use_stops_simulate_with_a_message(cli, model_file, table):
 
 
 @pytest.fixture
-def installed(tmp_path, model_file, monkeypatch):
+def installed(tmp_path, monkeypatch):
     """Writes a line's files under a stand-in for /etc, and gives the commands that would follow."""
     monkeypatch.setattr(install, "ETC", tmp_path / "etc")
 
     def write(name, **console):
         content = tomlkit.parse((shipped("device-config") / "cocoons-indexed.toml").read_text()).unwrap()
-        (path := tmp_path / f"{name}.toml").write_text(
-            tomlkit.dumps(content | {"model": str(model_file), "console": console})
-        )
+        del content["model"]
+        content["collecting"] = {"signal": "transmittance", "range_nm": [950, 1550]}
+        (path := tmp_path / f"{name}.toml").write_text(tomlkit.dumps(content | {"console": console}))
         steps = install.plan(path, start=True)
         for step in steps:
             if isinstance(step, install.Write):

@@ -58,6 +58,7 @@ class WriteSecret(Write):
         return not os.access(self.path, os.R_OK) or super().needed
 
     def perform(self) -> None:
+        self.path.parent.mkdir(parents=True, exist_ok=True)
         umask = os.umask(0o077)
         try:
             write_bytes(self.path, self.content)
