@@ -138,7 +138,11 @@ def main(count, folder):
     print(f"{len(fates)} items, by bin: {dict(Counter(fate.bin for fate in fates))}")
     print(f"{left_on} of {len(on)} pulses ran over by more than 100 ms")
     print(f"{foreign} of {checked} items were sent somewhere on another's spectrum")
-    print(f"{len(line.strays())} items were blown into a wrong bin")
+    strays = Counter(
+        min((abs(start - fate.passage.enter_ns), name) for name, own in spans.items() for start, _ in own)[1]
+        for fate in line.strays()
+    )
+    print(f"{strays.total()} items were blown into a wrong bin, by the nearest fault: {dict(strays)}")
     return bool(foreign or left_on or line.outputs_on())
 
 
