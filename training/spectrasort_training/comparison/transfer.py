@@ -20,7 +20,6 @@ from spectrasort.spectra.resample import convert, describe_range
 from spectrasort.spectra.spectra import Array, Spectra
 from spectrasort_training.comparison.baselines import Forest
 from spectrasort_training.comparison.grid import Method
-from spectrasort_training.comparison.trials import join_copies
 from spectrasort_training.dataset import labelled_rows
 from spectrasort_training.families.svm import Svm
 from spectrasort_training.recipe import Recipe
@@ -61,7 +60,7 @@ def learning_curves(
     classes, rows = labelled_rows(target)
     if len(known := tuple(np.unique(source.require_labels()))) != len(classes):
         raise InputError(f"{source.source} has classes {some(known)}, but {target.source} has {some(classes)}.")
-    rows = join_copies(target, replace(rows, truth=class_numbers(target, known)))[0]
+    rows = replace(rows, truth=class_numbers(target, known))
     tests = [split(rows, "random", TEST_SHARE, seed + repeat) for repeat in range(repeats)]
     most = min(int(rows[~test].members.sum(axis=0).min()) for test in tests)
     counts = sorted(set(counts)) or sorted({min(count, most) for count in COUNTS})
