@@ -37,7 +37,7 @@ _WINDOWED: dict[int, tuple[Member, ...]] = {
     14: (members.additive_ridge, members.kernel_ridge, members.quadratic_discriminant),
     5: (members.kernel_ridge,),
 }
-# A paced decision in ONNX Runtime on a server core. `benchmarks/auto.py latency` holds it against a measurement.
+# A paced decision on a server core. `benchmarks/auto.py latency` holds it against a measurement.
 FIXED_US, _LAYER_US, _WEIGHT_US = 160.0, 3.0, 1.3e-4
 _JOINING = 3  # layers that sum the members and give the components
 
