@@ -25,6 +25,7 @@ def add_variants(model: Model, runtimes: Sequence[Runtime], *, int8: bool) -> tu
                 model = model.with_variant(*result)
             elif result.name.endswith("int8"):
                 left_out[result.name] = result.reason
+                model = model.without_variant(result.name) if result.name in model.manifest.variants else model
             else:
                 raise SpectrasortError(
                     f"The {result.name} graph failed its check: {result.reason}. Try another recipe."

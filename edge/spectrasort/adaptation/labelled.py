@@ -37,8 +37,11 @@ class Labelled:
     def class_means(self) -> Array:
         return np.asarray(self.members.T @ self.values / self.counts.clip(1)[:, None])
 
-    def sample(self, most: int) -> Labelled:
-        """Up to `most` rows, favouring small classes."""
+    def choose(self, most: int) -> Array:
+        """The numbers of up to `most` rows, favouring small classes."""
         if len(self) <= most:
-            return self
-        return self[np.random.default_rng(0).choice(len(self), most, replace=False, p=balanced_weights(self.truth))]
+            return np.arange(len(self))
+        return np.random.default_rng(0).choice(len(self), most, replace=False, p=balanced_weights(self.truth))
+
+    def sample(self, most: int) -> Labelled:
+        return self[self.choose(most)]

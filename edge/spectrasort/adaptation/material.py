@@ -18,7 +18,7 @@ from spectrasort.model.metrics import class_numbers
 from spectrasort.model.novelty import Ordinary
 from spectrasort.spectra.spectra import Array, Spectra
 
-MOST_LABELLED, MOST_UNLABELLED, LEAST_LABELLED = 2000, 1000, 3
+MOST_LABELLED, MOST_UNLABELLED, LEAST_LABELLED = 2000, 600, 3
 _MOST_OLD_ROWS = 600
 _LARGEST_VALUE = 1e15  # its square must fit in float32
 _STRAY = 25  # times the usual distance in shape
@@ -40,22 +40,26 @@ class Material:
     notes: list[str]
 
 
+def most_old_rows(model: Model) -> int:
+    return max(_MOST_OLD_ROWS, 10 * len(model.classes))
+
+
 def stored_rows(model: Model) -> Labelled:
+    """In float32, as they are stored: they are the largest thing in memory."""
     stored = model.arrays("spectra")
-    values = within_span(model, stored["values"].astype(float))
+    values = within_span(model, stored["values"]) if model.manifest.span else stored["values"]
     return Labelled(values, stored["truth"], stored["groups"], len(model.classes))
 
 
 def gather(model: Model, correction: Correction, labelled: Spectra, unlabelled: Spectra | None) -> Material:
     stored, few, notes = stored_rows(model), _labelled(model, labelled), []
-    old = stored.sample(max(_MOST_OLD_ROWS, 10 * stored.class_count))
-    old = old.holding(correction(old.values))
-    views, stream = views_of(old), few.values[:0]
+    old = stored.sample(most_old_rows(model))
+    known, stream = originals(few.values, stored.values) >= 0, few.values[:0]
+    del stored
     if unlabelled is not None and len(unlabelled):
         stream = model.align(unlabelled[np.random.default_rng(0).permutation(len(unlabelled))[:MOST_UNLABELLED]])
     offered, stream = len(stream), stream[~_faulty(model, stream, few.values)]
 
-    known = originals(few.values, stored.values) >= 0
     fitted = bool((~known).sum() < LEAST_LABELLED and known.any())
     if known.any() and not fitted:
         notes.append(f"Left out, as the model was fitted to them: {labelled.name_rows(known)}.")
@@ -64,9 +68,10 @@ def gather(model: Model, correction: Correction, labelled: Spectra, unlabelled: 
         raise InputError(
             f"{labelled.source} has {len(few)} labelled spectra, too few to test on. Label five of each class."
         )
-    repeated = (
-        originals(stream, np.vstack([few.values, stored.values])) >= 0
-    )  # a held-out row must not be in the stream
+    # A held-out row must not be in the stream.
+    repeated = originals(stream, np.vstack([few.values, old.values])) >= 0
+    old = old.holding(correction(old.values))
+    views = views_of(old)
     few, stream = few.holding(correction(few.values)), correction(stream[~repeated])
 
     odd, strays = _strays(model, old, reference(views), few.values, stream)

@@ -23,7 +23,7 @@ from spectrasort.spectra.spectra import Array
 
 FOLDS = 5
 CLEARLY = 4.0  # a difference in log likelihood: odds of about 50 to 1
-_MOST_FITTED_STREAM, _MOST_COMPARED_STREAM = 200, 64
+_MOST_OLD, _MOST_FITTED_STREAM, _MOST_COMPARED_STREAM = 350, 200, 64
 
 
 @dataclass(frozen=True, eq=False)
@@ -85,7 +85,7 @@ class Trial:
 
     def _novelty(self, corrections: list[Correction], keep_old: bool) -> tuple[Ordinary, Array]:
         """Old rows, made to look new, show how items vary. Part of the stream is held out to set the limit."""
-        old, few, stream = self._material.old.values, self._material.few.values, self._material.stream
+        old, few, stream = self._material.old.sample(_MOST_OLD).values, self._material.few.values, self._material.stream
         fitted, spare = np.split(stream, [min(len(stream) // 2, _MOST_FITTED_STREAM)])
         measures, models = np.empty((len(few), 5)), []
         everything = np.zeros(len(few), bool)

@@ -5,7 +5,7 @@ from dataclasses import replace
 import numpy as np
 
 from spectrasort.adaptation.labelled import Labelled
-from spectrasort.adaptation.material import Material, stored_rows
+from spectrasort.adaptation.material import Material, most_old_rows, stored_rows
 from spectrasort.adaptation.network import Correction
 from spectrasort.adaptation.span import measured
 from spectrasort.adaptation.trial import Tested
@@ -13,11 +13,11 @@ from spectrasort.model.decision import Rule, measure_exposure, measure_noise
 from spectrasort.model.file import Model
 from spectrasort.model.manifest import Manifest, Thresholds
 from spectrasort.model.metrics import score
-from spectrasort.model.thresholds import fit_ceiling, prior_bias, softmax
+from spectrasort.model.thresholds import fit_ceiling, prior_bias, rows_needed, softmax
 from spectrasort.spectra.spectra import Array
 from spectrasort.verdict import Verdict
 
-_MOST_STORED_ROWS, _MOST_CHECKED_ROWS = 2000, 300
+_MOST_HELD_OUT_ROWS, _MOST_CHECKED_ROWS = 100, 300
 _INT8_AGREEMENT = 0.99
 
 
@@ -25,7 +25,7 @@ def child_of(model: Model, own: Correction, material: Material, tested: Tested, 
     """`own` is the parent's correction. `likeness` takes new spectra to old ones, unless the classifier is kept."""
     manifest, few = model.manifest, material.few
     tensors = {f"novelty.{name}": tensor for name, tensor in tested.ordinary.tensors().items()}
-    old = stored_rows(model)
+    old, held_out = _to_keep(model)
     if likeness:
         network = replace(tested.network, correction=own.then(tested.network.correction))
         tensors |= network.shifted(prior_bias(manifest.prior)).tensors()
@@ -33,17 +33,22 @@ def child_of(model: Model, own: Correction, material: Material, tested: Tested, 
     probabilities = softmax(tested.logits + prior_bias(manifest.prior))
     thresholds = _thresholds(manifest, probabilities, few.truth)
     decisions = Rule(model.classes, thresholds).decide_all(probabilities, tested.novelty)
-    new = own.undo(np.vstack([few.values, material.stream]))
+    new = own.undo(np.vstack([few.values, material.stream[:_MOST_CHECKED_ROWS]]))
     exposure = measure_exposure(np.vstack([old.values, new]), measure_noise(new))
-    plateau = exposure.longest_plateau + int((~measured(model)).sum())  # bands beyond the span are all equal
+    beyond = int((~measured(model)).sum())  # those bands are all equal
+    plateau = max(exposure.longest_plateau + beyond, manifest.exposure.longest_plateau)
     child = model.with_slots(tensors).with_manifest(
         thresholds=thresholds,
         exposure=exposure.model_copy(update={"longest_plateau": plateau}),
         validation=score(model.classes, few.truth, few.groups, decisions, thresholds.protect),
     )
-    return child.with_arrays(
-        "spectra", _to_store(old, model.arrays("spectra")["held_out"], few.holding(new[: len(few)]))
-    )
+    stored = {
+        "values": np.vstack([old.values, new[: len(few)]], dtype=np.float32),
+        "truth": np.concatenate([old.truth, few.truth]),
+        "groups": np.concatenate([old.groups, old.groups.max() + 1 + few.groups]),
+        "held_out": np.concatenate([held_out, np.zeros(len(few), bool)]),
+    }
+    return child.with_arrays("spectra", stored)
 
 
 def without_failing_int8(model: Model, stream: Array) -> tuple[Model, list[str]]:
@@ -75,18 +80,16 @@ def _thresholds(manifest: Manifest, probabilities: Array, truth: Array) -> Thres
     for name, guard in manifest.thresholds.protect.items():
         number = manifest.classes.index(name)
         own = probabilities[truth == number, number]
-        # With no row of the class, lean on calibration: it bounds the share of a class that lies under a probability.
-        ceiling = fit_ceiling(own, guard.share) if len(own) else (1 - guard.share) * manifest.prior[number]
+        ceiling, prior = fit_ceiling(own, guard.share) if len(own) else 1.0, manifest.prior[number]
+        if len(own) < rows_needed(guard.share):
+            # Lean on calibration: rows under a ceiling are of this class about half as often as the ceiling says.
+            ceiling = min(ceiling, 2 * (1 - guard.share) * prior / (1 - prior))
         protect[name] = guard.model_copy(update={"ceiling": min(guard.ceiling, ceiling)})
     return manifest.thresholds.model_copy(update={"protect": protect})
 
 
-def _to_store(old: Labelled, held_out: Array, few: Labelled) -> dict[str, Array]:
-    kept = np.sort(np.random.default_rng(0).permutation(len(old))[: max(_MOST_STORED_ROWS - len(few), len(old) // 2)])
-    kept = np.union1d(kept, np.flatnonzero(held_out)[:1])
-    return {
-        "values": np.vstack([old.values[kept], few.values]).astype(np.float32),
-        "truth": np.concatenate([old.truth[kept], few.truth]),
-        "groups": np.concatenate([old.groups[kept], old.groups.max() + 1 + few.groups]),
-        "held_out": np.concatenate([held_out[kept], np.zeros(len(few), bool)]),
-    }
+def _to_keep(model: Model) -> tuple[Labelled, Array]:
+    """As many old rows as another adaptation would use, and which of them an export may be checked on."""
+    held_out, old = model.arrays("spectra")["held_out"], stored_rows(model)
+    kept = np.union1d(old.choose(most_old_rows(model)), np.flatnonzero(held_out)[:_MOST_HELD_OUT_ROWS])
+    return old[kept], held_out[kept]
