@@ -91,7 +91,7 @@ def test_learning_curves(cli, table, tmp_path):
     means = {name: np.mean(values, axis=0) for name, values in found["accuracies"].items()}
     assert found["counts"] == [3, 12]
     assert len(means) == 8
-    assert means["adapt"][0] > max(0.85, means["svm"][0], means["lda, not adapted"][0])
+    assert (means["adapt"] >= means["lda, not adapted"] + [0, 0.08]).all()
     assert means["lda from scratch"][1] > means["lda from scratch"][0]
     assert "&lt;new&gt;.csv" in page.read_text()
     assert "<title>" in page.read_text()

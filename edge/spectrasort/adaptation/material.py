@@ -40,6 +40,11 @@ class Material:
     notes: list[str]
 
 
+def thinned(unlabelled: Spectra) -> Spectra:
+    """As many rows as are of use, spread evenly."""
+    return unlabelled[np.linspace(0, len(unlabelled) - 1, min(len(unlabelled), MOST_UNLABELLED)).round().astype(int)]
+
+
 def most_old_rows(model: Model) -> int:
     return max(_MOST_OLD_ROWS, 10 * len(model.classes))
 
@@ -57,7 +62,7 @@ def gather(model: Model, correction: Correction, labelled: Spectra, unlabelled: 
     known, stream = originals(few.values, stored.values) >= 0, few.values[:0]
     del stored
     if unlabelled is not None and len(unlabelled):
-        stream = model.align(unlabelled[np.random.default_rng(0).permutation(len(unlabelled))[:MOST_UNLABELLED]])
+        stream = np.random.default_rng(0).permutation(model.align(thinned(unlabelled)))
     offered, stream = len(stream), stream[~_faulty(model, stream, few.values)]
 
     fitted = bool((~known).sum() < LEAST_LABELLED and known.any())

@@ -5,6 +5,7 @@ from typer import Argument, Exit, Option
 
 from spectrasort import adaptation
 from spectrasort.adaptation import Method
+from spectrasort.adaptation.material import thinned
 from spectrasort.cli.display import err, facts, out
 from spectrasort.cli.options import AsJson, AxisUnit, GroupColumn, LabelColumn, ModelFile, print_json
 from spectrasort.files import check_output
@@ -29,7 +30,7 @@ def adapt(
     check_output(output, model_file, *sources([few, *filter(None, [unlabelled])]))
     model = load_model(model_file)
     labelled = read_spectra(few, unit=unit, label=label, group=group, trim=False)
-    stream = read_spectra(unlabelled, unit=unit, trim=False) if unlabelled else None
+    stream = thinned(read_spectra(unlabelled, unit=unit, trim=False)) if unlabelled else None
     result = adaptation.adapt(model, labelled, stream, method=method)
     if result.adapted:
         result.model.save(output)
