@@ -11,21 +11,42 @@ import torch
 from held_out import model_and_spectra, table_arguments
 from spectrasort import Classifier
 from spectrasort_training.exporting import graph_of
+from spectrasort_training.layers import Damp, Scale, Snv
 
 import onnxruntime  # isort: skip (after spectrasort, which switches its telemetry off)
 
 FULL_SCALE, PACE_S, TURN = 65535, 0.005, 50
 
 
+def in_numpy(layer, columns):
+    """A filter or a wavelet step becomes one matrix, which spares the script SciPy's and PyWavelets' overhead."""
+    if isinstance(layer, Snv):
+        return lambda x: (x - x.mean()) / x.std()
+    if isinstance(layer, Scale):
+        gain, offset = layer.gain.numpy(), layer.offset.numpy()
+        return lambda x: x * gain + offset
+    if isinstance(layer, Damp):
+        change, directions = layer.change.numpy(), layer.directions.numpy()
+        return lambda x: x + change @ (directions @ x)
+    offset = layer(torch.zeros(1, columns))[0].numpy()
+    matrix = layer(torch.eye(columns)).numpy() - offset
+    return lambda x: x @ matrix + offset
+
+
 def usual_script(model, pixels, dark, white):
     graph, w = graph_of(model), model.arrays("weights")
+    layers = [layer for layer in graph.steps.modules() if not list(layer.children())]
+    if from_shape := isinstance(layers[0], Snv):  # which the novelty check has worked out already
+        del layers[0]
+    steps, example = [], torch.zeros(1, len(model.wavelengths))
+    for layer in layers:
+        steps.append(in_numpy(layer, example.shape[1]))
+        example = layer(example)
     network = torch.nn.Sequential(graph.body, graph.head, torch.nn.Softmax(1)).eval()
-    exported = torch.onnx.export(network, (torch.zeros(1, len(model.wavelengths)),), input_names=["x"], verbose=False)
+    exported = torch.onnx.export(network, (example,), input_names=["x"], verbose=False)
     options = onnxruntime.SessionOptions()
     options.intra_op_num_threads = 1
     session = onnxruntime.InferenceSession(exported.model_proto.SerializeToString(), options)
-    scale, damp = graph.steps.layers[1].layers
-    gain, offset, directions, change = (t.numpy() for t in (scale.gain, scale.offset, damp.directions, damp.change))
     axes, offsets, back, centre, limits, limit_offsets = (
         w[f"novelty.{name}"]
         for name in ("directions", "offsets", "remove.weight", "remove.bias", "limits.weight", "limits.bias")
@@ -44,8 +65,10 @@ def usual_script(model, pixels, dark, white):
         residual = shape + back @ scores + centre
         measures = np.append((scores + offsets) ** 2, [np.mean(residual**2), mean, spread])
         novelty = (limits @ measures + limit_offsets).max()
-        x = shape * gain + offset
-        probabilities = session.run(None, {"x": (x + change @ (directions @ x))[None]})[0][0]
+        x = shape if from_shape else x
+        for step in steps:
+            x = step(x)
+        probabilities = session.run(None, {"x": x[None]})[0][0]
         best = probabilities.argmax()
         verdict = "unknown" if novelty > 1 else "ok" if probabilities[best] >= confidence else "uncertain"
         return classes[best], float(probabilities[best]), verdict
@@ -80,7 +103,10 @@ def compare(model, spectra, count, calls):
 
 parser = table_arguments(__doc__)
 parser.add_argument("--calls", type=int, default=1000)
+parser.add_argument("--models", nargs="+", default=["cocoon-cnn"])
 options = parser.parse_args()
-model, spectra = model_and_spectra(options)
-for count in 512, 2068:
-    compare(model, spectra, count, options.calls)
+for name in options.models:
+    print(name)
+    model, spectra = model_and_spectra(options, name)
+    for count in 512, 2068:
+        compare(model, spectra, count, options.calls)
