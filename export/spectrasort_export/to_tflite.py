@@ -30,7 +30,8 @@ def quantize(graph: bytes, stand_in: bytes, placeholders: Mapping[str, Array], r
     ranges.calibrate({"serving_default": [{INPUT: row[None]} for row in rows]}, recipe)
     job = quantizer.Quantizer(bytearray(stand_in), recipe.get_quantization_recipe())
     result = job.quantize(ranges.get_model_qsvs(), enable_progress_report=False)
-    model = flatbuffer_utils.convert_bytearray_to_object(result.quantized_model)
+    # A larger model keeps its tensors after the flatbuffer's end, and only this reader fetches them.
+    model = flatbuffer_utils.read_model_from_bytearray(result.quantized_model)
     # The quantizer leaves the signature pointing at `features` before it is turned back into float.
     tensors, outputs = model.subgraphs[0].tensors, model.subgraphs[0].outputs
     for output in model.signatureDefs[0].outputs:

@@ -75,6 +75,7 @@ def test_every_variant_is_there_or_has_a_reason(exported):
     model, left_out = exported
     assert {"onnx-float", "tflite-float"} <= model.manifest.variants.keys()
     assert {"onnx-int8", "tflite-int8"} <= model.manifest.variants.keys() | left_out.keys()
+    assert not [reason for reason in left_out.values() if "slot" in reason]
     for variant in model.manifest.variants.values():
         assert list(variant.slots) == graph_of(model).slots
 
