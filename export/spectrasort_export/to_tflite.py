@@ -14,7 +14,7 @@ from spectrasort.spectra.spectra import Array
 
 # Operations are named after their modules, except the body's last, which is named after the output. The graph's
 # outputs together count as one more operation, and they stay float.
-_BODY = r"^(?!.*(_head\b|_probabilities_output)).*(_body\b|_features_output)"
+_BODY = r"^(?!.*(_head\b|_shortcut\b|_probabilities_output)).*(_body\b|_features_output)"
 
 
 def convert(module: nn.Module, example: torch.Tensor) -> bytes:

@@ -9,7 +9,7 @@ import zipfile
 
 import numpy as np
 import pytest
-from hypothesis import given, settings
+from hypothesis import example, given, settings
 from hypothesis import strategies as st
 
 from spectrasort import InputError, read_spectra
@@ -262,6 +262,7 @@ SAMPLES = {name: content for name, (content, _) in ONE.items()} | ARRAYS
 @pytest.mark.filterwarnings("ignore")
 @settings(max_examples=600)
 @given(st.sampled_from(list(SAMPLES)), st.floats(0, 1), st.integers(0, 2000), st.binary(max_size=3))
+@example(name="records.npy", where=0.6015625, removed=0, added=b"\x11")
 def test_a_damaged_file_never_gives_a_traceback(read, name, where, removed, added):
     content = SAMPLES[name].encode("latin-1") if isinstance(SAMPLES[name], str) else SAMPLES[name]
     at = int(where * len(content))

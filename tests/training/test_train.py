@@ -79,6 +79,17 @@ def test_training_with_the_lines_noise_keeps_its_items_known(recipe):
     assert unknown[1] < 0.05
 
 
+def test_noise_free_spectra_on_a_large_offset_train_and_export(recipe):
+    random, axis = np.random.default_rng(0), np.linspace(900, 1700, 80)
+    heights = random.normal(0.01, 0.001, (120, 2)) + np.outer(np.arange(120) % 2, [0.006, 0])
+    spectra = Spectra(1 + heights @ np.exp(-(((axis - [[1100], [1400]]) / 60) ** 2)), axis, np.arange(120) % 2)
+    decisions = train(spectra, load_recipe(recipe)).predict(spectra)
+    assert (
+        np.mean([(d.label, d.verdict) == (label, "ok") for d, label in zip(decisions, spectra.labels, strict=True)])
+        > 0.85
+    )
+
+
 def spoil(row):
     def spoilt(spectra):
         values = spectra.values.copy()

@@ -33,9 +33,11 @@ class Ordinary:
         centre = shapes.mean(axis=0)
         most = max(1, min(count or _MOST_COMPONENTS, len(values) // 10, values.shape[1] // 4))
         variances, directions = leading_axes(shapes - centre, most)
-        used = max(1, int((variances > 1e-8).sum()))  # smaller ones are within reach of float32 rounding
-        variances, count = variances[:used].clip(1e-8), count or used
-        residual = max(shapes.var(axis=0).sum() - variances.sum(), 0) / values.shape[1] + 1e-9
+        # Smaller ones are within reach of float32 rounding, which a large offset makes coarser.
+        least = 1e-8 * max(1, np.median(np.abs(means) / spreads.clip(1e-30)) / 5) ** 2
+        used = max(1, int((variances > least).sum()))
+        variances, count = variances[:used].clip(least), count or used
+        residual = max(shapes.var(axis=0).sum() - variances.sum(), 0) / values.shape[1] + least / 10
 
         mean_low, mean_high = _bounds(means, 0.05 * np.median(spreads))
         spread_low, spread_high = _bounds(spreads, 0)

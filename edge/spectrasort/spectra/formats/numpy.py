@@ -2,6 +2,7 @@
 
 import io
 import math
+import sys
 from collections.abc import Iterator
 from tokenize import TokenError
 
@@ -28,6 +29,12 @@ def read(source: Source) -> Iterator[Part]:
     for name, member in members.items():
         array = _load(member, name, source)
         variables |= _fields(array) if array.dtype.names else {name: array}
+    for name, array in variables.items():
+        if (
+            array.dtype.kind == "U"
+            and (array.astype(array.dtype.newbyteorder("=")).ravel().view("u4") > sys.maxunicode).any()
+        ):
+            raise InputError(f"{source} is damaged: {name} holds text that is not Unicode. Copy or export it again.")
     yield among(variables, source)
 
 
