@@ -13,7 +13,6 @@ from matplotlib.figure import Figure
 
 from spectrasort import read_spectra
 from spectrasort.model.folds import deal_folds, group_numbers
-from spectrasort.model.metrics import class_numbers
 from spectrasort.model.stopping import EarlyStop
 from spectrasort_training import load_recipe, train
 from spectrasort_training.dataset import labelled_rows
@@ -41,39 +40,37 @@ def noise_for(spectra, recipe):
         )
         return np.mean(graph.logits(means[-1]).argmax(1) == truth) - np.mean(graph.logits(means[0]).argmax(1) == truth)
 
-    low, high = np.log(rows.values.std() * np.array([1e-4, 1]))
-    for _ in range(6):
-        middle = (low + high) / 2
-        too_little = np.mean([loss(folds == fold, np.exp(middle)) for fold in range(3)]) < LOSS
-        low, high = (middle, high) if too_little else (low, middle)
-    return np.exp((low + high) / 2)
+    # From the least noise up, because the loss falls again once the model gives up on the fine detail.
+    levels, losses = np.log(rows.values.std() * np.geomspace(1e-4, 1, 11)), []
+    for level in levels:
+        losses.append(np.mean([loss(folds == fold, np.exp(level)) for fold in range(3)]))
+        if losses[-1] >= LOSS:
+            return np.exp(np.interp(LOSS, losses[-2:], levels[: len(losses)][-2:]))
+    return np.exp(levels[np.argmax(losses)])
 
 
-def study(path, recipe):
-    spectra = read_spectra(path)
-    test = group_numbers(spectra) % 3 == 0
+def fold(spectra, test, recipe):
+    """For each repeat of each test row: its class, what 1 to 4 scans say, their decision, and stopping's."""
     noise = noise_for(spectra[~test], recipe)
     model = train(spectra[~test], recipe, noise=noise / np.sqrt(SCANS))
-    engine, truth = model.engine(), np.tile(class_numbers(spectra[test], model.classes), REPEATS)
+    engine, repeated = model.engine(), spectra[np.tile(np.flatnonzero(test), REPEATS)]
     stop = EarlyStop(model, engine, np.array(noise), SCANS, GIVE_UP)
     means = running_means(model.align(spectra[test]), noise, np.random.default_rng(1))
     outputs = [engine.outputs(each) for each in means]
-    full = model.predict(
-        replace(spectra[np.tile(np.flatnonzero(test), REPEATS)], values=means[-1], wavelengths=model.wavelengths)
-    )
-    ends = []
-    for item, last in enumerate(full):
-        early = (
-            (n + 1, stop.decide(n + 1, means[n, item], outputs[n][0][item], outputs[n][1][item]))
-            for n in range(SCANS - 1)
-        )
-        ends.append(next(((scans, decision) for scans, decision in early if decision), (SCANS, last)))
-    fixed = [(probabilities.argmax(1) == truth).mean() for probabilities, _ in outputs]
-    scans = np.mean([scans for scans, _ in ends])
-    right = np.array([decision.label for _, decision in ends]) == np.array(model.classes)[truth]
-    ok = np.array([decision.verdict == "ok" for _, decision in ends])
-    claimed = np.array([decision.probability for _, decision in ends])[ok].mean()
-    unknown = [np.mean([each.verdict == "unknown" for each in way]) for way in (full, [end for _, end in ends])]
+    for item, full in enumerate(model.predict(replace(repeated, values=means[-1], wavelengths=model.wavelengths))):
+        early = (stop.decide(n + 1, means[n, item], outputs[n][0][item], outputs[n][1][item]) for n in range(SCANS - 1))
+        scans, end = next(((n, decision) for n, decision in enumerate(early, 1) if decision), (SCANS, full))
+        yield repeated.labels[item], [model.classes[each[item].argmax()] for each, _ in outputs], full, scans, end
+
+
+def study(path, recipe):
+    groups = group_numbers(spectra := read_spectra(path))
+    items = [item for number in range(3) for item in fold(spectra, groups % 3 == number, recipe)]
+    truth, said, full, scans, ends = zip(*items, strict=True)
+    fixed, scans = (np.array(said) == np.array(truth)[:, None]).mean(axis=0), np.mean(scans)
+    right, ok = np.array([end.label for end in ends]) == truth, np.array([end.verdict == "ok" for end in ends])
+    claimed = np.array([end.probability for end in ends])[ok].mean()
+    unknown = [np.mean([each.verdict == "unknown" for each in way]) for way in (full, ends)]
     print(
         f"{path.name}: one scan loses {100 * (fixed[-1] - fixed[0]):.1f} points; stopping takes {scans:.2f} scans, "
         f"{speed(scans):.2f}× the rate, and loses {100 * (fixed[-1] - right.mean()):.2f}; "

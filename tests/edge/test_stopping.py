@@ -27,12 +27,14 @@ def outputs(rows):
 
 @pytest.fixture
 def stop(model, monkeypatch):
-    def made(give_up, protect=None):
+    def made(give_up, protect=None, brightness=5):
         random = np.random.default_rng(0)
         rows = items(random, 400)[0] + random.normal(0, NOISE / np.sqrt(SCANS), (400, 2))
         simple = model.with_arrays("spectra", {"values": rows}).with_manifest(
             validation=model.manifest.validation.model_copy(update={"accuracy": Share(value=0.9035, low=0, high=1)}),
-            exposure=model.manifest.exposure.model_copy(update={"lowest_mean": -5, "highest_mean": 5}),
+            exposure=model.manifest.exposure.model_copy(
+                update={"lowest_mean": -brightness, "highest_mean": brightness}
+            ),
             thresholds=Thresholds(confidence=0.5, protect=protect or {}),
         )
         monkeypatch.setattr(Engine, "outputs", lambda _, rows: outputs(rows))
@@ -71,6 +73,11 @@ def test_it_never_gives_a_protected_item_another_class(stop):
 def test_an_odd_item_gets_all_its_scans(stop, spectrum):
     probabilities, novelty = outputs(rows := np.array([spectrum]))
     assert stop(0.005).decide(1, rows[0], probabilities[0], novelty[0]) is None
+
+
+def test_noise_alone_does_not_make_normalised_spectra_too_bright(stop):
+    probabilities, novelty = outputs(rows := np.array([[3, -2.5]]))
+    assert stop(0.005, brightness=0).decide(1, rows[0], probabilities[0], novelty[0] / 5).label == "male"
 
 
 def test_the_feeder_releases_clear_items_early_but_captures_with_every_scan(start):

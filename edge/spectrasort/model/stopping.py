@@ -48,6 +48,8 @@ class EarlyStop:
         moves = [np.log((p[each, best] + _TINY) / (p[each, second] + _TINY)) - margins for p, _ in outputs]
         spread = float(np.sqrt(np.mean([(move[close] / share) ** 2 for move, share in zip(moves, extra, strict=True)])))
         sigmas = _sigmas_needed(separation, spread, scans, _SPENT * give_up)
+        slack = 4 * float(np.sqrt(np.mean(noise**2) / rows.shape[1]))  # what noise can do to a spectrum's mean
+        self._brightness = manifest.exposure.lowest_mean - slack, manifest.exposure.highest_mean + slack
         self._stages = [
             _Stage(
                 sigmas * spread * share,
@@ -59,12 +61,10 @@ class EarlyStop:
 
     def decide(self, scans: int, spectrum: Array, probabilities: Array, novelty: float) -> Decision | None:
         """An `ok` decision from the graph's outputs for the mean of fewer than all the scans, or `None` to go on."""
-        stage, exposure = self._stages[scans - 1], self._manifest.exposure
+        stage, (dimmest, brightest) = self._stages[scans - 1], self._brightness
         second, best = np.log(np.sort(probabilities)[-2:] + _TINY)
         # Noise swamps the graph's own check of brightness, so that is made here.
-        if not (
-            best - second >= stage.least_margin and exposure.lowest_mean <= spectrum.mean() <= exposure.highest_mean
-        ):
+        if not (best - second >= stage.least_margin and dimmest <= spectrum.mean() <= brightest):
             return None
         tempered = self._prior * (probabilities / self._prior) ** stage.power
         decision = self._rule.decide((tempered / tempered.sum()).tolist(), novelty / stage.most_novelty)
