@@ -116,6 +116,7 @@ def first_boot(machine):
     assert Path(f"/proc/{pids['actuation']}").owner() == "spectrasort"
     assert status()["realtime"]
     assert "VmLck:\t       0" not in Path(f"/proc/{pids['actuation']}/status").read_text()
+    assert Path("/dev/cpu_dma_latency") in map(Path.resolve, Path(f"/proc/{pids['actuation']}/fd").iterdir())
     passed("installed twice; runs unprivileged, in real time, with locked memory")
 
     eventually(lambda: status()["state"] == "needs references")

@@ -105,7 +105,7 @@ def plan(config_file: Path, *, start: bool) -> list[Write | Run]:
         Run("install", "--directory", "--mode=750", config.state),
         Run("chown", "--recursive", f"{USER}:{USER}", config.state),
         Run("udevadm", "control", "--reload"),
-        Run("udevadm", "trigger", "--settle", "--subsystem-match=usb", "--subsystem-match=gpio"),
+        Run("udevadm", "trigger", "--settle", *(f"--subsystem-match={kind}" for kind in ("usb", "gpio", "misc"))),
         Run("systemctl", "daemon-reload"),
         Run("systemctl", "enable", unit),
         *([Run("systemctl", "restart" if changes else "start", unit)] if start else []),

@@ -16,7 +16,7 @@ from spectrasort.errors import InputError
 from spectrasort.line.budget import check_timing
 from spectrasort.line.config import Config
 from spectrasort.line.exposures import time_needed_ms
-from spectrasort.line.realtime import INSPECTION_PRIORITY, drop_priority, raise_priority
+from spectrasort.line.realtime import INSPECTION_PRIORITY, drop_priority, forbid_deep_sleep, raise_priority
 from spectrasort.model.classifier import Classifier
 from spectrasort.model.file import load_model
 from spectrasort.model.metrics import percentiles
@@ -48,6 +48,7 @@ def describe_device() -> dict[str, Any]:
 
 def timer_lateness(calls: int) -> dict[str, Any]:
     """Of a plain sleep, at the service's priority. The service wakes early and waits out the rest."""
+    forbid_deep_sleep()
     realtime = raise_priority(INSPECTION_PRIORITY)
     late_us = [took - 1000 for took in _times_us(lambda _: time.sleep(0.001), calls, 0)]
     drop_priority()

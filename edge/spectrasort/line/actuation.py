@@ -11,7 +11,7 @@ from spectrasort.line.child import run_child
 from spectrasort.line.config import Config
 from spectrasort.line.indexed import IndexedTracker
 from spectrasort.line.messages import Alarm, Inspect, Inspected, Orders, Routed, Switch
-from spectrasort.line.realtime import ACTUATION_PRIORITY, forbid_pauses, raise_priority
+from spectrasort.line.realtime import ACTUATION_PRIORITY, forbid_deep_sleep, forbid_pauses, raise_priority
 from spectrasort.line.tracker import Command, Tracker
 from spectrasort.line.vitals import BEAT_NS, Vitals
 
@@ -138,6 +138,7 @@ class Actuation:
 def main(config: Config, vitals: Vitals, supervisor: Channel, inspection: Channel) -> None:
     with closing(open_pins(config.gpio, config.inputs, config.outputs)) as pins:
         forbid_pauses()
+        forbid_deep_sleep()
         vitals.realtime = raise_priority(ACTUATION_PRIORITY)
         vitals.actuation_beat, vitals.actuation_pid = clock(), os.getpid()
         Actuation(config, pins, vitals, supervisor, inspection).run()
