@@ -15,7 +15,8 @@ from spectrasort.line.realtime import ACTUATION_PRIORITY, forbid_deep_sleep, for
 from spectrasort.line.tracker import Command, Tracker
 from spectrasort.line.vitals import BEAT_NS, Vitals
 
-_SPIN_NS = 250_000  # a timer wakes us up to about this late, so the last stretch before a pulse is spent awake
+_SPIN_NS = 700_000  # a timer can wake us about this late, so the last stretch before a pulse is spent awake
+_PREPARE_NS = 130_000  # the tracker is asked this much ahead, so that only the pin's write is left to do on time
 _GRACE_NS = 20_000_000  # a pulse this close to its end may finish when the line halts
 _SUPERVISOR_SILENCE_NS, _INSPECTION_SILENCE_NS = 2_000_000_000, 500_000_000
 _SILENCE_WITH_VALVE_HELD_NS = 60_000_000
@@ -50,18 +51,20 @@ class Actuation:
             while not self._supervisor.closed:
                 now = vitals.actuation_beat = clock()
                 pulse, deadline = tracker.next_pulse(now), tracker.deadline(now)
-                if pulse is not None and pulse - now <= _SPIN_NS and pulse == deadline:
+                if pulse is not None and deadline is not None and pulse - now <= _SPIN_NS:
+                    _spin_until(deadline - _PREPARE_NS)
                     self._hear(pins.wait((), 0))
-                    while clock() < pulse:
-                        pass
+                    commands = tracker.advance(max(clock(), deadline))
+                    _spin_until(deadline)
                 else:
                     wake = min(now + BEAT_NS // 2, deadline or now + BEAT_NS)
-                    if pulse is not None and pulse - now > _SPIN_NS:
+                    if pulse is not None:
                         wake = min(wake, pulse - _SPIN_NS)
                     self._hear(pins.wait(channels, max(wake - now, 0) / 1e9))
                     self._read_messages()
                     self._update_state(clock())
-                self._carry_out(tracker.advance(clock()))
+                    commands = tracker.advance(clock())
+                self._carry_out(commands)
         finally:
             tracker.orders(now := clock(), None, feeding=False)
             tracker.halt(now)
@@ -133,6 +136,11 @@ class Actuation:
             elif type(command) is not Switch:
                 self._supervisor.send(command)
         vitals.in_flight, vitals.beam_empty, vitals.upcoming = tracker.in_flight, tracker.beam_empty, tracker.upcoming
+
+
+def _spin_until(time_ns: int) -> None:
+    while clock() < time_ns:
+        pass
 
 
 def main(config: Config, vitals: Vitals, supervisor: Channel, inspection: Channel) -> None:
