@@ -16,6 +16,11 @@ settings.register_profile("thorough", settings.get_profile("seeded"), derandomiz
 settings.load_profile("seeded")
 
 
+def pytest_make_parametrize_id(val, argname):
+    """A file's content makes a poor name: an archive holds the time, so it would differ between workers."""
+    return argname if isinstance(val, bytes) or (isinstance(val, str) and not val.isprintable()) else None
+
+
 class Result(NamedTuple):
     status: int
     out: str
