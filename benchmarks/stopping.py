@@ -40,13 +40,12 @@ def noise_for(spectra, recipe):
         )
         return np.mean(graph.logits(means[-1]).argmax(1) == truth) - np.mean(graph.logits(means[0]).argmax(1) == truth)
 
-    # From the least noise up, because the loss falls again once the model gives up on the fine detail.
-    levels, losses = np.log(rows.values.std() * np.geomspace(1e-4, 1, 11)), []
-    for level in levels:
-        losses.append(np.mean([loss(folds == fold, np.exp(level)) for fold in range(3)]))
-        if losses[-1] >= LOSS:
-            return np.exp(np.interp(LOSS, losses[-2:], levels[: len(losses)][-2:]))
-    return np.exp(levels[np.argmax(losses)])
+    low, high = np.log(rows.values.std() * np.array([1e-4, 1]))
+    for _ in range(6):
+        middle = (low + high) / 2
+        too_little = np.mean([loss(folds == fold, np.exp(middle)) for fold in range(3)]) < LOSS
+        low, high = (middle, high) if too_little else (low, middle)
+    return np.exp((low + high) / 2)
 
 
 def fold(spectra, test, recipe):

@@ -16,7 +16,7 @@ from spectrasort.line.tracker import Command, Tracker
 from spectrasort.line.vitals import BEAT_NS, Vitals
 
 _SPIN_NS = 700_000  # a timer can wake us about this late, so the last stretch before a pulse is spent awake
-_PREPARE_NS = 130_000  # the tracker is asked this much ahead, so that only the pin's write is left to do on time
+_LAST_LOOK_NS = 100_000
 _GRACE_NS = 20_000_000  # a pulse this close to its end may finish when the line halts
 _SUPERVISOR_SILENCE_NS, _INSPECTION_SILENCE_NS = 2_000_000_000, 500_000_000
 _SILENCE_WITH_VALVE_HELD_NS = 60_000_000
@@ -52,9 +52,8 @@ class Actuation:
                 now = vitals.actuation_beat = clock()
                 pulse, deadline = tracker.next_pulse(now), tracker.deadline(now)
                 if pulse is not None and deadline is not None and pulse - now <= _SPIN_NS:
-                    _spin_until(deadline - _PREPARE_NS)
+                    _spin_until(deadline - _LAST_LOOK_NS)
                     self._hear(pins.wait((), 0))
-                    commands = tracker.advance(max(clock(), deadline))
                     _spin_until(deadline)
                 else:
                     wake = min(now + BEAT_NS // 2, deadline or now + BEAT_NS)
@@ -63,8 +62,8 @@ class Actuation:
                     self._hear(pins.wait(channels, max(wake - now, 0) / 1e9))
                     self._read_messages()
                     self._update_state(clock())
-                    commands = tracker.advance(clock())
-                self._carry_out(commands)
+                # Never asked ahead of time: after a stall it must see that a pulse would now miss.
+                self._carry_out(tracker.advance(clock()))
         finally:
             tracker.orders(now := clock(), None, feeding=False)
             tracker.halt(now)
