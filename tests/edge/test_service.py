@@ -52,6 +52,12 @@ def test_items_land_where_predict_says_and_the_journal_explains_each(start, mode
         assert abs(record["time"] - time.time()) < 600
 
 
+def test_a_belt_that_is_already_moving_raises_no_alarm_at_the_start(start):
+    line = start("encoder", referenced=False, simulation={"rate": 100})
+    eventually(lambda: line.ask("status")["needs"])
+    assert "encoder" not in line.ask("status")["alarms"]
+
+
 def test_the_service_loads_no_training_library(start):
     line = start()
     for name, pid in line.ask("status")["pids"].items():

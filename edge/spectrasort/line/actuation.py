@@ -27,6 +27,7 @@ clock = time.monotonic_ns
 class Actuation:
     def __init__(self, config: Config, pins: Pins, vitals: Vitals, supervisor: Channel, inspection: Channel) -> None:
         self._pins, self._vitals, self._supervisor, self._inspection = pins, vitals, supervisor, inspection
+        pins.wait((), 0)  # ticks from before the tracker's start would look like a racing belt
         start = clock(), pins.level(PHOTO_EYE), vitals.next_item
         self._tracker: Tracker
         if config.belt:

@@ -44,6 +44,8 @@ class SimulatedPins:
             self._look_ahead()
         while coming and coming[0].time_ns <= now:
             edges.append(edge := coming.popleft())
+            if edge.name == PHOTO_EYE:
+                self._blocked = edge.active
             self._lags_us[round((now - edge.time_ns) / 1e4) * 10] += 1
         return edges
 
