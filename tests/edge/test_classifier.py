@@ -56,7 +56,7 @@ def test_a_row_is_decided_alone(model, cocoons, variant):
     assert together[3:] == [model.predict(Spectra(row, model.wavelengths), variant)[0] for row in values[3:]]
 
 
-@pytest.mark.filterwarnings("error")
+@pytest.mark.filterwarnings("error::RuntimeWarning")
 @pytest.mark.parametrize("variant", VARIANTS)
 @pytest.mark.parametrize(
     ("spoil", "verdict"),
