@@ -22,6 +22,10 @@ class Verdict(str, Enum):
         return self.value
 
 
+WELL_LIT = (Verdict.OK, Verdict.UNCERTAIN, Verdict.UNKNOWN)
+"""The verdicts of items whose spectrum can be learnt from."""
+
+
 class Decision(NamedTuple):
     """The likeliest class, its calibrated probability, and whether to trust it."""
 

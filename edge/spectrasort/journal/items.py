@@ -10,12 +10,13 @@ from typing import Any
 
 import numpy as np
 
+from spectrasort import verdict
 from spectrasort.errors import InputError
 from spectrasort.journal import lots
 from spectrasort.spectra.scale import Scale
 from spectrasort.spectra.spectra import Spectra
 
-WELL_LIT = "verdict IN ('ok', 'uncertain', 'unknown')"
+WELL_LIT = f"verdict IN {tuple(map(str, verdict.WELL_LIT))}"
 _PART = 1000
 _WHY = {
     "uncertain": "the model was not sure enough that it is {label}",

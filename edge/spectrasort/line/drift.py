@@ -9,7 +9,7 @@ from typing import Any, Literal
 
 from spectrasort.line.messages import Alarm
 from spectrasort.model.file import Model
-from spectrasort.verdict import Decision, Verdict
+from spectrasort.verdict import WELL_LIT, Decision
 
 _KEPT_POINTS, _BASELINE_ROWS = 500, 200
 _SIGMAS = 4
@@ -43,7 +43,7 @@ class DriftWatch:
         self._window, self._retaken = [], self.since is not None
 
     def add(self, item: int, decision: Decision) -> Iterator[Alarm]:
-        if decision.verdict not in (Verdict.OK, Verdict.UNCERTAIN, Verdict.UNKNOWN) or not decision.novelty >= 0:
+        if decision.verdict not in WELL_LIT or not decision.novelty >= 0:
             return
         self._window.append((item, decision))
         if len(self._window) < self._size:

@@ -5,9 +5,7 @@ from dataclasses import dataclass, field
 from typing import Any, Literal
 
 from spectrasort.line.messages import Routed
-from spectrasort.verdict import Verdict
-
-_WELL_LIT = (Verdict.OK, Verdict.UNCERTAIN, Verdict.UNKNOWN)
+from spectrasort.verdict import WELL_LIT
 
 
 @dataclass
@@ -29,7 +27,7 @@ class Errand:
     def add(self, routed: Routed) -> None:
         if not self.under_way or routed.item < (self.first or 0):
             return
-        if self.kind == "step" or (routed.mode == self.kind and routed.verdict in _WELL_LIT):
+        if self.kind == "step" or (routed.mode == self.kind and routed.verdict in WELL_LIT):
             self.taken.append(routed.item)
         else:
             self.skipped += 1

@@ -5,7 +5,17 @@ from typing import Annotated, Any
 from typer import Option
 
 from spectrasort.cli.display import err, out, table
-from spectrasort.cli.options import AsJson, AxisUnit, DataFile, GroupColumn, LabelColumn, OrderColumn, Seed, print_json
+from spectrasort.cli.options import (
+    AsJson,
+    AxisUnit,
+    DataFile,
+    Device,
+    GroupColumn,
+    LabelColumn,
+    OrderColumn,
+    Seed,
+    print_json,
+)
 from spectrasort.errors import InputError
 from spectrasort.files import check_output
 from spectrasort.spectra.signal import Signal
@@ -51,7 +61,7 @@ def compare(
     group: GroupColumn = None,
     order: OrderColumn = None,
     seed: Seed = 0,
-    device: Annotated[str, Option(metavar="auto|cpu|cuda", help="Where networks are trained.")] = "auto",
+    device: Device = "auto",
     as_json: AsJson = False,
 ) -> None:
     """Score many methods on the same folds, and write a report on them."""

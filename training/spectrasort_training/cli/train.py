@@ -5,7 +5,17 @@ import numpy as np
 from typer import Option
 
 from spectrasort.cli.display import err, out, show_scores
-from spectrasort.cli.options import AsJson, AxisUnit, DataFile, GroupColumn, LabelColumn, OrderColumn, Seed, print_json
+from spectrasort.cli.options import (
+    AsJson,
+    AxisUnit,
+    DataFile,
+    Device,
+    GroupColumn,
+    LabelColumn,
+    OrderColumn,
+    Seed,
+    print_json,
+)
 from spectrasort.errors import InputError
 from spectrasort.files import check_output
 from spectrasort.model.manifest import Manifest
@@ -46,7 +56,7 @@ def train(
     group: GroupColumn = None,
     order: OrderColumn = None,
     seed: Seed = 0,
-    device: Annotated[str, Option(metavar="auto|cpu|cuda", help="Where networks are trained.")] = "auto",
+    device: Device = "auto",
     as_json: AsJson = False,
 ) -> None:
     """Make a model that is ready to run, and estimate how it will do on items that it has not seen."""
