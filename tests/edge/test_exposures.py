@@ -53,3 +53,14 @@ def test_the_time_that_the_config_demands_is_enough(settings, keeps, depth, tran
     chosen = choose(stream[::-1], start, end, settings.scans)
     assert len(chosen) == settings.scans
     assert all(start <= frame.counts <= end - settings.exposure_ms * 1e6 for frame in chosen)
+
+
+@given(late_us=st.integers(300, 650), phase=st.floats(0, 1))
+def test_one_late_read_costs_no_item(late_us, phase):
+    """The item fills the beam for three exposures, as at 200 a second."""
+    settings = SpectrometerSettings(exposure_ms=1, latency_ms=0.3, buffered_frames=1)
+    transfers = [0.1] * 20 + [late_us / 300] + [0.1] * 20
+    stream = list(frames(settings, "newest", 1, [0] * len(transfers), transfers))
+    assert all(frame.start_ns <= frame.counts for frame in stream)
+    start = stream[18].counts + round(3 * phase * 1e6)
+    assert choose(stream[::-1], start, start + 3000 * US, 1)

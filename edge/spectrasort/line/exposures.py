@@ -12,6 +12,8 @@ from spectrasort.devices.settings import SpectrometerSettings
 from spectrasort.spectra.spectra import Array
 
 _LONG_AGO = -(2**62)
+# A bound is carried over only a few frames, and a little short, since the device's clock is not ours.
+_MOST_CARRIED, _SHORTEST_EXPOSURE = 4, 0.98
 
 
 class Frame(NamedTuple):
@@ -29,9 +31,10 @@ class Stamper:
         # The frames that the device already holds are of unknown age, and may have had another exposure time.
         self._calls = deque([_LONG_AGO] * (settings.buffered_frames + 1), settings.buffered_frames + 1)
         self._arrived, self._in_step, self._first = _LONG_AGO, False, True
+        self._carried = deque[int]()
 
     def earliest_start(self, called: int, arrived: int, stalled: bool = False) -> int:
-        """`stalled` says that this process is known to have been held up during the read."""
+        """`stalled` says that this process was held up during the read, or that the frame is not a new one."""
         exposure, latency = self._exposure, self._latency
         self._calls.append(_LONG_AGO if self._first else called)
         # Always true: with room for N frames, this one was not finished when the read N before it was called.
@@ -41,8 +44,14 @@ class Stamper:
         in_step = waited and arrived - self._arrived <= exposure + latency
         if in_step and self._in_step and start > _LONG_AGO:
             start = max(start, min(arrived - exposure, self._arrived) - latency)
+            step = round(_SHORTEST_EXPOSURE * exposure)
+            self._carried = deque(start + step * (later + 1) for later in range(_MOST_CARRIED))
         elif self._triggered and waited:
             start = arrived - exposure - latency
+        elif stalled:
+            self._carried.clear()
+        elif self._carried:  # one late read loses the step, but exposures still follow each other
+            start = max(start, self._carried.popleft())
         self._arrived, self._in_step, self._first = arrived, in_step, False
         return start
 

@@ -107,12 +107,12 @@ class Reader:
             counts = read_frame(device)
             arrived = clock()
             if counts is not None:
-                stalled = self._stalled_until > called or arrived - vitals.inspection_beat > 2 * BEAT_NS
-                start = stamper.earliest_start(called, arrived, stalled)
                 # A detector's noise never repeats, except where every pixel is clipped.
                 content = counts.tobytes()
                 repeats = repeats + 1 if content == previous and counts.min() < instrument.full_scale else 0
                 previous = content
+                stalled = self._stalled_until > called or arrived - vitals.inspection_beat > 2 * BEAT_NS
+                start = stamper.earliest_start(called, arrived, stalled or repeats > 0)
                 if repeats >= _MOST_REPEATS:
                     self._report(Alarm("repeated", f"{instrument.name} sends the same spectrum again and again."))
                     raise DeviceError(f"{instrument.name} is stuck on one spectrum.")
