@@ -2,6 +2,6 @@
 
 import spectrasort  # noqa: F401  (switches ONNX Runtime's telemetry off before anything imports it)
 from spectrasort_export.checks import Evidence
-from spectrasort_export.variants import Exported, LeftOut, export
+from spectrasort_export.variants import Exported, LeftOut, export, warm_up
 
-__all__ = ["Evidence", "Exported", "LeftOut", "export"]
+__all__ = ["Evidence", "Exported", "LeftOut", "export", "warm_up"]

@@ -9,7 +9,7 @@ import onnx
 import torch
 from torch import nn
 
-from spectrasort.model.engines import INPUT, OUTPUTS
+from spectrasort.model.engines import BATCH_MARK, INPUT, OUTPUTS
 from spectrasort.model.slots import tensor_bytes
 from spectrasort.spectra.spectra import Array
 
@@ -30,6 +30,23 @@ def convert(module: nn.Module, example: torch.Tensor) -> bytes:
             node.name = _BODY + node.name
     for part in (graph, *graph.node, *graph.input, *graph.output, *graph.value_info, *graph.initializer):
         part.ClearField("metadata_props")  # they hold stack traces with this machine's paths
+    return bytes(model.SerializeToString())
+
+
+def marked_for_tables(content: bytes) -> bytes:
+    """The same graph, with nothing inside that depends on its having one row. Tracing it so takes twice as long."""
+    graph = (model := onnx.load_from_string(content)).graph
+    constants = {tensor.name: tensor for tensor in graph.initializer}
+    for node in (node for node in graph.node if node.op_type == "Reshape"):
+        shape = [0, *onnx.numpy_helper.to_array(constants[node.input[1]])[1:]]  # 0 keeps the input's size
+        node.input[1] = f"{node.output[0]}/shape"
+        node.ClearField("attribute")
+        graph.initializer.append(onnx.helper.make_tensor(node.input[1], onnx.TensorProto.INT64, [len(shape)], shape))
+    for unused in constants.keys() - {name for node in graph.node for name in node.input}:
+        graph.initializer.remove(constants[unused])
+    graph.ClearField("value_info")
+    for end in (*graph.input, *graph.output):
+        end.type.tensor_type.shape.dim[0].denotation = BATCH_MARK
     return bytes(model.SerializeToString())
 
 

@@ -18,7 +18,7 @@ from spectrasort_training.graph import Graph
 from spectrasort_training.recipe import Recipe, load_recipe
 from spectrasort_training.rows import Job, Rows
 from spectrasort_training.training import DEFAULT_RECIPE, choose_device
-from spectrasort_training.validation import FOLDS, cross_validate
+from spectrasort_training.validation import FOLDS, cross_validating
 
 _BATCH = 256
 
@@ -67,7 +67,8 @@ class SpectralClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         def fit(number: int, part: Rows) -> Graph:
             return recipe.fit(part, signal or None, Job(seed + number, device)).graph
 
-        held_out, graph = cross_validate(fit, rows, rows.values, seed), fit(FOLDS, rows)
+        with cross_validating(fit, rows, rows.values, seed) as finish:
+            held_out, graph = finish(lambda share: None), fit(FOLDS, rows)
         graph.calibrate(held_out.calibration(Policy(self.classes_.tolist(), [1 / count] * count, 0, {})))
         self.graph_ = graph.double()  # in float32, a row's last digits would depend on the size of its batch
         return self

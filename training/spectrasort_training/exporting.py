@@ -7,7 +7,7 @@ from spectrasort.model.file import Model
 from spectrasort.model.manifest import Runtime
 from spectrasort_export import Evidence, LeftOut, export
 from spectrasort_training.graph import Graph
-from spectrasort_training.layers import rebuild
+from spectrasort_training.layers import Layer, rebuild
 
 
 def graph_of(model: Model) -> Graph:
@@ -19,8 +19,9 @@ def add_variants(model: Model, runtimes: Sequence[Runtime], *, int8: bool) -> tu
     """The model with every variant that passed its check, and the reason for each int8 one that did not."""
     graph, stored, left_out = graph_of(model), model.arrays("spectra"), {}
     evidence = Evidence(stored["values"], stored["truth"], stored["held_out"], model.classes, model.manifest.thresholds)
+    batches = all(layer.batches for layer in graph.modules() if isinstance(layer, Layer))
     for runtime in runtimes:
-        for result in export(graph, graph.slots, evidence, runtime, int8=int8):
+        for result in export(graph, graph.slots, evidence, runtime, int8=int8, batches=batches):
             if not isinstance(result, LeftOut):
                 model = model.with_variant(*result)
             elif result.name.endswith("int8"):

@@ -20,6 +20,8 @@ class Layer(nn.Module):
     """
 
     kinds: ClassVar[dict[str, type[Layer]]] = {}
+    batches: ClassVar[bool] = True
+    """Whether its exported graph is fit to take many rows a call. One that forms a square of bands is not."""
 
     def __init_subclass__(cls) -> None:
         Layer.kinds[cls.__name__] = cls

@@ -11,20 +11,25 @@ from spectrasort.model.file import Model
 from spectrasort.model.manifest import Manifest
 from spectrasort.model.metrics import score
 from spectrasort.model.thresholds import Policy
+from spectrasort.parallel import usable_cores
 from spectrasort.schema import validate
 from spectrasort.spectra.signal import Signal, in_percent
 from spectrasort.spectra.spectra import Array, Spectra
 from spectrasort.text import find
+from spectrasort_export import warm_up
 from spectrasort_training.dataset import labelled_rows, stating
 from spectrasort_training.exporting import add_variants
 from spectrasort_training.families.auto import Auto
+from spectrasort_training.families.network import Network
+from spectrasort_training.graph import Graph
 from spectrasort_training.recipe import Fit, Recipe, load_recipe
-from spectrasort_training.rows import Job, Rows
-from spectrasort_training.validation import FOLDS, check_rows, cross_validate, turns, with_noise
+from spectrasort_training.rows import Job, Rows, one_thread
+from spectrasort_training.validation import FOLDS, check_rows, cross_validating, turns, with_noise
 
 DEFAULT_RECIPE = "auto"
 DEFAULT_CONFIDENCE = 0.7
 _MOST_STORED_ROWS = 2000
+_FORKS_BYTES, _TABLES_A_FIT = 2 << 30, 5  # the memory that forks may add, and what one takes
 
 
 def train(
@@ -41,12 +46,14 @@ def train(
     order: str | None = None,
     seed: int = 0,
     device: str = "auto",
+    jobs: int = -1,
     progress: Callable[[float], None] = lambda share_done: None,
 ) -> Model:
     """Cross-validate by group, calibrate on the held-out outputs, then fit the model to keep.
 
     `noise` is the standard deviation of the line's noise in the table's units, as one number or one a wavelength.
     `order` names a numeric column, such as pickling time, for the steps that need the rows in a series.
+    `jobs` is the most folds to fit at once, or -1 for one on each core. It changes no result.
     """
     recipe = recipe if isinstance(recipe, Recipe) else load_recipe(recipe)
     recipe = recipe if latency_us is None else _with_budget(recipe, latency_us)
@@ -57,14 +64,18 @@ def train(
     sigma = None if noise is None else np.broadcast_to(noise, rows.axis.shape)[np.argsort(spectra.wavelengths)]
     device = choose_device(device)
 
-    def fit(number: int, part: Rows) -> Fit:
-        job = Job(seed + number, device, lambda share: progress((number + share) / (FOLDS + 1)))
+    def fit(part: Rows, job: Job) -> Fit:
         return recipe.fit(with_noise(part, sigma, job.seed, copies=True), stated, job)
 
+    def fit_fold(number: int, part: Rows) -> Graph:
+        return fit(part, Job(seed + number, device)).graph
+
     as_on_line = with_noise(rows, sigma, seed, copies=False).values
-    held_out = cross_validate(lambda number, part: fit(number, part).graph, rows, as_on_line, seed)
-    for_checks = check_rows(rows, recipe.model.check_share, seed)
-    final = fit(FOLDS, rows[~for_checks])
+    for_checks, each = check_rows(rows, recipe.model.check_share, seed), 1 / (FOLDS + 1)
+    with one_thread(), cross_validating(fit_fold, rows, as_on_line, seed, _forks(recipe, rows, jobs)) as finish:
+        final = fit(rows[~for_checks], Job(seed + FOLDS, device, lambda share: progress(share * each)))
+        warm_up()
+        held_out = finish(lambda share: progress((1 + share * FOLDS) * each))
     graph, calibration = final.graph, held_out.calibration(policy)
     graph.calibrate(calibration)
     manifest = Manifest(
@@ -125,6 +136,19 @@ def choose_device(device: str) -> str:
     raise InputError(
         f"PyTorch has no device {device} here. Use --device cpu, or install a CUDA build for --device cuda."
     )
+
+
+def check_jobs(jobs: int) -> None:
+    if not jobs:
+        raise InputError("--jobs 0 would run nothing. Give 1 or more, or -1 for one on each core.")
+
+
+def _forks(recipe: Recipe, rows: Rows, jobs: int) -> int:
+    check_jobs(jobs)
+    if isinstance(recipe.model, Network) and torch.cuda.is_available():  # CUDA does not survive a fork
+        return 0
+    most = min(usable_cores(), FOLDS if jobs < 0 else jobs, FOLDS, _FORKS_BYTES // (_TABLES_A_FIT * rows.values.nbytes))
+    return most if most > 1 else 0
 
 
 def _with_budget(recipe: Recipe, latency_us: float) -> Recipe:

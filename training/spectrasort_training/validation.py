@@ -1,6 +1,7 @@
 """Held-out outputs for every row, and an honest score from them."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -9,6 +10,7 @@ from spectrasort.model.decision import Rule
 from spectrasort.model.folds import class_counts, deal_folds
 from spectrasort.model.metrics import balanced_weights
 from spectrasort.model.thresholds import Calibration, Policy, softmax
+from spectrasort.parallel import begun
 from spectrasort.spectra.spectra import Array
 from spectrasort.verdict import Decision
 from spectrasort_training.graph import Graph
@@ -52,14 +54,29 @@ class HeldOut:
         return [decided[row] for row in range(len(self.truth))]
 
 
-def cross_validate(fit: Callable[[int, Rows], Graph], rows: Rows, tested: Array, seed: int) -> HeldOut:
-    """`fit` gets a fold's number and the other folds' rows. `tested` are the values that each row is scored on."""
+@contextmanager
+def cross_validating(
+    fit: Callable[[int, Rows], Graph], rows: Rows, tested: Array, seed: int, forks: int = 0
+) -> Iterator[Callable[[Callable[[float], None]], HeldOut]]:
+    """`fit` gets a fold's number and the other folds' rows. `tested` are the values that each row is scored on.
+
+    Gives a function that waits for the folds, and tells its argument what share is done. `forks` start on them at once.
+    """
     folds = deal_folds(rows.truth, rows.groups, FOLDS, seed)
     held_out = HeldOut(np.empty((len(rows), rows.class_count)), np.empty((len(rows), 5)), rows.truth, folds)
-    for fold in range(folds.max() + 1):
-        graph, own = fit(fold, rows[folds != fold]), folds == fold
-        held_out.logits[own], held_out.measures[own] = graph.logits(tested[own]), graph.measures(tested[own])
-    return held_out
+
+    def test(fold: int) -> tuple[Array, Array]:
+        graph, values = fit(fold, rows[folds != fold]), tested[folds == fold]
+        return graph.logits(values), graph.measures(values)
+
+    def finish(progress: Callable[[float], None]) -> HeldOut:
+        for fold, outputs in enumerate(results):
+            held_out.logits[folds == fold], held_out.measures[folds == fold] = outputs
+            progress((fold + 1) / (folds.max() + 1))
+        return held_out
+
+    with begun(test, range(folds.max() + 1), forks) as results:
+        yield finish
 
 
 def inner_folds(rows: Rows, seed: int) -> tuple[list[Array], Array]:

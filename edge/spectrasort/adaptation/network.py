@@ -4,12 +4,11 @@ from __future__ import annotations
 
 from collections.abc import Callable
 from dataclasses import dataclass, replace
-from functools import partial
 from typing import NamedTuple
 
 import numpy as np
 
-from spectrasort.model.engines import Engine, open_engine
+from spectrasort.model.engines import for_tables, open_engine
 from spectrasort.model.file import Model
 from spectrasort.model.novelty import standardise
 from spectrasort.model.slots import overwrite
@@ -64,13 +63,15 @@ class Network:
         }
         gain, offset = slots["correction.gain"], slots["correction.offset"]
         plain = {"correction.gain": np.ones_like(gain), "correction.offset": np.zeros_like(offset)}
-        engine = open_engine(variant.runtime, overwrite(model.graph(variant.name), variant.slots, plain))
+        engine = open_engine(variant.runtime, for_tables(overwrite(model.graph(variant.name), variant.slots, plain)))
         dense = {
             name: Dense(slots[f"{name}.weight"], slots[f"{name}.bias"])
             for name in (slot.removesuffix(".weight") for slot in slots if slot.endswith(".weight"))
         }
         head = tuple(dense[_head_name(number)] for number in range(len(dense)) if _head_name(number) in dense)
-        network = Network(Correction(gain, offset), partial(_features, engine), head, dense.get("shortcut"))
+        network = Network(
+            Correction(gain, offset), lambda rows: engine.collect(rows, engine.features)[0], head, dense.get("shortcut")
+        )
         return network.shifted(-prior_bias(model.manifest.prior))
 
     def hidden(self, corrected: Array) -> Array:
@@ -107,11 +108,3 @@ def with_shapes(corrected: Array) -> Array:
 
 def _head_name(number: int) -> str:
     return f"head.layers.{2 * number}"  # a ReLU lies between each two
-
-
-def _features(engine: Engine, corrected: Array) -> Array:
-    features = np.empty((len(corrected), len(engine.features)))
-    for index, engine.spectrum[:] in enumerate(corrected):
-        engine.run()
-        features[index] = engine.features
-    return features

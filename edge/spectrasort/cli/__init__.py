@@ -1,5 +1,7 @@
 """The `spectrasort` command. A command's module is imported only when it is used."""
 
+import atexit
+import gc
 import sys
 from importlib import import_module, util
 from io import TextIOWrapper
@@ -61,6 +63,9 @@ def require_extra(extra: str, purpose: str) -> None:
 
 
 def main() -> None:
+    # Imports make no garbage. Searching what they made for some, again and at the exit, takes a third of their time.
+    gc.set_threshold(50_000)
+    atexit.register(gc.freeze)
     if isinstance(sys.stdout, TextIOWrapper):  # a terminal that lacks a letter must not end the command
         sys.stdout.reconfigure(errors="backslashreplace")
     try:

@@ -34,6 +34,7 @@ Split = Annotated[bool | None, Option(help="Separate objects that touch. Default
 WithConsole = Annotated[bool, Option("--console", help="Serve the operator's page, and sort until Ctrl-C.")]
 Port = Annotated[int | None, Option(min=0, max=65535, help="The console's port, if not 8750. 0 takes a free one.")]
 Device = Annotated[str, Option(metavar="auto|cpu|cuda", help="Where networks are trained.")]
+Jobs = Annotated[int, Option(min=-1, help="Fits to run at once; -1 for one on each core. It changes no result.")]
 Seed = Annotated[int, Option(min=0, max=2**31, help="The same seed gives the same result.")]
 
 

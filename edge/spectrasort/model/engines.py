@@ -18,6 +18,7 @@ from spectrasort.spectra.spectra import Array
 
 INPUT = "spectrum"
 OUTPUTS = ("probabilities", "novelty", "features")
+ROWS_AT_ONCE, BATCH_MARK = 64, "DATA_BATCH"
 _INT8_MUST_TAKE_UNDER = 0.9  # of float's time: a tie is not worth any loss of precision
 
 
@@ -32,19 +33,36 @@ class Engine:
     features: Array
 
     def outputs(self, rows: Array) -> tuple[Array, Array]:
-        """Probabilities and novelty. Rows go through one at a time, so none can affect another."""
-        probabilities, novelty = np.empty((len(rows), len(self.probabilities))), np.empty((len(rows), 1))
-        with np.errstate(over="ignore"):
-            rows = rows.astype(np.float32)
-        for index, self.spectrum[:] in enumerate(rows):
-            self.run()
-            probabilities[index], novelty[index] = self.probabilities, self.novelty
+        """Probabilities and novelty."""
+        probabilities, novelty = self.collect(rows, self.probabilities, self.novelty)
         return probabilities, novelty[:, 0]
+
+    def collect(self, rows: Array, *buffers: Array) -> list[Array]:
+        """What each buffer holds for each row. Every call is full, so a row is rounded alike whatever is beside it."""
+        at_once = len(self.novelty)
+        calls = -(-len(rows) // at_once)
+        padded = np.zeros((calls * at_once, rows.shape[1]), np.float32)
+        with np.errstate(over="ignore"):
+            padded[: len(rows)] = rows
+        pairs = [(np.empty((calls, len(buffer))), buffer) for buffer in buffers]
+        for index, values in enumerate(padded.reshape(calls, len(self.spectrum))):
+            self.spectrum[:] = values
+            self.run()
+            for result, buffer in pairs:
+                result[index] = buffer
+        return [result.reshape(-1, len(buffer) // at_once)[: len(rows)] for result, buffer in pairs]
 
 
 def open_engine(runtime: Runtime, graph: bytes, providers: Sequence[str] = ()) -> Engine:
     """`providers` are ONNX Runtime execution providers, in order of preference."""
     return _onnx(graph, providers) if runtime == "onnx" else _litert(graph)
+
+
+def for_tables(onnx_graph: bytes) -> bytes:
+    """The graph for `ROWS_AT_ONCE` rows a call, if its ends are marked as batches. Any other is unchanged."""
+    # A protobuf dimension is its size and then its mark. The device has no library to parse one with.
+    one, many = (bytes([0x08, rows, 0x1A, len(BATCH_MARK)]) + BATCH_MARK.encode() for rows in (1, ROWS_AT_ONCE))
+    return onnx_graph.replace(one, many)
 
 
 def fastest(engines: Mapping[str, Engine], spectrum: Array, calls: int = 40) -> str:

@@ -18,7 +18,7 @@ import numpy as np
 from spectrasort.errors import InputError, some
 from spectrasort.files import atomic_write
 from spectrasort.model.decision import Judge, clipping_length, plateaus
-from spectrasort.model.engines import Engine, fastest, open_engine
+from spectrasort.model.engines import Engine, fastest, for_tables, open_engine
 from spectrasort.model.manifest import FORMAT_VERSION, Manifest, Variant
 from spectrasort.model.slots import overwrite
 from spectrasort.schema import validate
@@ -37,7 +37,7 @@ class Model:
     def __init__(self, manifest: Manifest, members: Mapping[str, bytes], source: str = "the model") -> None:
         self.manifest, self.source, self._members = manifest, source, dict(members)
         self.classes, self.wavelengths = manifest.classes, np.array(manifest.grid)
-        self._engines: dict[str, Engine] = {}
+        self._engines: dict[str | None, Engine] = {}
         self._lock = threading.Lock()
         self._as_stored: bytes | None = None  # a later release may spell the same manifest with more fields
 
@@ -47,13 +47,15 @@ class Model:
         return _digest(self._manifest_bytes())[:12]
 
     def predict(self, spectra: Spectra, variant: str | None = None, *, unclipped: bool = False) -> list[Decision]:
-        """One decision a row, each from that row alone. `unclipped` is for rows that are known not to be saturated."""
+        """One decision a row, each from that row alone. `unclipped` is for rows that are known not to be saturated.
+
+        A named variant runs exactly as on a line. The default may round otherwise, since it takes many rows a call.
+        """
         rows, judge = self.align(spectra), Judge(self.manifest)
         with self._lock:
-            name = variant or self.manifest.default_variant
-            if name not in self._engines:
-                self._engines[name] = self.engine(name)
-            decisions = judge.decide_all(*self._engines[name].outputs(rows))
+            if variant not in self._engines:
+                self._engines[variant] = self.engine(variant) if variant else self._table_engine()
+            decisions = judge.decide_all(*self._engines[variant].outputs(rows))
         clipped = plateaus(rows) >= clipping_length(self.manifest.exposure.longest_plateau, rows.shape[1])
         for index, decision in enumerate(decisions):
             if decision.verdict is Verdict.UNKNOWN:
@@ -136,6 +138,13 @@ class Model:
         with atomic_write(Path(path)) as stream, zipfile.ZipFile(stream, "w") as archive:
             for name, content in members.items():
                 archive.writestr(zipfile.ZipInfo(name), content)  # undated, so equal models are equal files
+
+    def _table_engine(self) -> Engine:
+        """An int8 default stays, since it may decide a few rows otherwise than float."""
+        if self.variant(self.manifest.default_variant).precision == "int8":
+            return self.engine()
+        graph = self.graph("onnx-float")
+        return self.engine() if (batched := for_tables(graph)) == graph else open_engine("onnx", batched)
 
     def _with_members(self, members: Mapping[str, bytes]) -> Model:
         checksums = self.manifest.checksums | {name: _digest(content) for name, content in members.items()}

@@ -11,6 +11,7 @@ from spectrasort.cli.options import (
     DataFile,
     Device,
     GroupColumn,
+    Jobs,
     LabelColumn,
     OrderColumn,
     Seed,
@@ -30,7 +31,7 @@ from spectrasort_training.dataset import stating
 from spectrasort_training.recipe import load_recipe
 from spectrasort_training.report.page import duration, write_report
 from spectrasort_training.report.study import Study
-from spectrasort_training.training import DEFAULT_CONFIDENCE
+from spectrasort_training.training import DEFAULT_CONFIDENCE, check_jobs
 
 
 def compare(
@@ -54,7 +55,7 @@ def compare(
         int | None, Option(min=1, max=100_000, help="Train every network this long, for a quick look.")
     ] = None,
     confidence: Annotated[float, Option(help="Below this probability an item is uncertain.")] = DEFAULT_CONFIDENCE,
-    jobs: Annotated[int, Option(min=-1, help="Fits to run at once; -1 for one on each core.")] = 1,
+    jobs: Jobs = 1,
     signal: Annotated[Signal | None, Option(help="What the values are. The absorbance step needs to know.")] = None,
     unit: AxisUnit = None,
     label: LabelColumn = None,
@@ -65,8 +66,7 @@ def compare(
     as_json: AsJson = False,
 ) -> None:
     """Score many methods on the same folds, and write a report on them."""
-    if not jobs:
-        raise InputError("--jobs 0 would run nothing. Give 1 or more, or -1 for one on each core.")
+    check_jobs(jobs)
     names = [name for text in recipe or () for name in ([text] if Path(text).is_file() else text.split(",")) if name]
     if output:
         check_output(output, *sources([data, *filter(None, [target])]), *map(Path, [*names, grid] if grid else names))

@@ -11,6 +11,7 @@ from spectrasort.cli.options import (
     DataFile,
     Device,
     GroupColumn,
+    Jobs,
     LabelColumn,
     OrderColumn,
     Seed,
@@ -23,7 +24,7 @@ from spectrasort.model.thresholds import rows_needed
 from spectrasort.spectra.resample import Resampler
 from spectrasort.spectra.signal import Signal
 from spectrasort.spectra.spectra import Array, Spectra
-from spectrasort.spectra.table import read_spectra
+from spectrasort.spectra.table import read_spectra, sources
 from spectrasort_training import training
 from spectrasort_training.cli.progress import progress_bar
 from spectrasort_training.exporting import graph_of
@@ -57,12 +58,13 @@ def train(
     order: OrderColumn = None,
     seed: Seed = 0,
     device: Device = "auto",
+    jobs: Jobs = -1,
     as_json: AsJson = False,
 ) -> None:
     """Make a model that is ready to run, and estimate how it will do on items that it has not seen."""
     if model and recipe:
         raise InputError("A recipe names its model, so give --model or --recipe and not both.")
-    check_output(output, data)
+    check_output(output, *sources([data]), *map(Path, filter(None, [recipe, noise])))
     chosen = load_recipe(recipe or model or training.DEFAULT_RECIPE)
     spectra = read_spectra(data, unit=unit, label=label, group=group)
     with progress_bar("Training") as progress:
@@ -79,6 +81,7 @@ def train(
             order=order,
             seed=seed,
             device=device,
+            jobs=jobs,
             progress=progress,
         )
     trained.save(output)

@@ -23,6 +23,8 @@ _SQUEEZE, _ROWS_AT_ONCE = 4, 16
 class InBatches(Chain):
     """Predicts a few rows at a time: at 300 × 300 the maps of a few hundred would take gigabytes."""
 
+    batches = False
+
     def forward(self, x: Tensor) -> Tensor:
         if torch.is_grad_enabled() or len(x) <= _ROWS_AT_ONCE:
             return super().forward(x)

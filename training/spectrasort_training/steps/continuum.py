@@ -28,6 +28,8 @@ class RemoveHull(Layer):
     earlier: Tensor
     subtract: bool
 
+    batches = False
+
     def __init__(self, gaps: Array, subtract: bool) -> None:
         super().__init__(gaps=gaps, subtract=subtract)
         self.register_buffer("closeness", None, persistent=False)

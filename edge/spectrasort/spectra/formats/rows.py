@@ -19,7 +19,7 @@ from spectrasort.spectra.formats.preamble import Preamble
 from spectrasort.spectra.formats.words import SUMMARIES
 from spectrasort.text import key
 
-_PART_BYTES = 2 << 20
+_PART_VALUES = 1 << 18
 _PART_ROWS = 4096
 _WORD = re.compile(r"[\w.-]+").fullmatch
 _UNNAMED_BAND = re.compile(r"|.*\d{3}.*").fullmatch
@@ -34,7 +34,7 @@ def read_rows(lines: Iterator[str], layout: Layout, source: Source, place: str) 
     numbered = enumerate(lines, 1)
     *_, (_, header) = islice(numbered, layout.start + 1)
     quick = table.quick_parser()
-    cells, values, numbers = list[list[str]](), bytearray(), list[int]()
+    rows, numbers, most = list[_Row](), list[int](), min(_PART_VALUES // len(table.bands) + 1, _PART_ROWS)
     for number, line in numbered:
         if line == header:  # files that were joined end to end
             continue
@@ -43,15 +43,14 @@ def read_rows(lines: Iterator[str], layout: Layout, source: Source, place: str) 
             if row[0] and row[0][0].lower() in SUMMARIES:
                 table.pass_over(number)
                 continue
-            if len(values) >= _PART_BYTES or len(numbers) == _PART_ROWS:
-                yield table.part(cells, values, numbers)
-                cells, values, numbers = [], bytearray(), []
-            cells.append(row[0])
-            values += row[1]
+            if len(numbers) == most:
+                yield table.part(rows, numbers)
+                rows, numbers = [], []
+            rows.append(row)
             numbers.append(number)
     if not numbers:
         raise InputError(f"{source} has a header but no spectra.")
-    yield table.part(cells, values, numbers)
+    yield table.part(rows, numbers)
 
 
 class _Table:
@@ -151,8 +150,8 @@ class _Table:
         units = {row[column] for column in self.bands}
         return number == self.layout.start + 2 and len(units) == 1 and not self.layout.notation.reads(*units)
 
-    def part(self, cells: list[list[str]], values: bytearray, numbers: list[int]) -> Part:
-        columns = list(zip(*cells, strict=True))
+    def part(self, rows: list[_Row], numbers: list[int]) -> Part:
+        columns, values = list(zip(*(row[0] for row in rows), strict=True)), bytearray().join(row[1] for row in rows)
         notes = [*self.notes, *listed(map(str, self.remarks), f"passed over the remark or total on {self.place}")]
         self.remarks = []
         return Part(
