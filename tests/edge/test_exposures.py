@@ -64,3 +64,10 @@ def test_one_late_read_costs_no_item(late_us, phase):
     assert all(frame.start_ns <= frame.counts for frame in stream)
     start = stream[18].counts + round(3 * phase * 1e6)
     assert choose(stream[::-1], start, start + 3000 * US, 1)
+
+
+def test_reads_that_are_all_late_alike_after_a_stall_are_not_taken_as_in_step():
+    settings = SpectrometerSettings(exposure_ms=1, latency_ms=0.3, buffered_frames=1)
+    transfers = [0.1] * 20 + [10, 2.9, 3.2, 3.2, 3.9] + [0.1] * 20
+    for frame in frames(settings, "newest", 1, [0] * len(transfers), transfers):
+        assert frame.start_ns <= frame.counts

@@ -13,7 +13,8 @@ from spectrasort.spectra.spectra import Array
 
 _LONG_AGO = -(2**62)
 # A bound is carried over only a few frames, and a little short, since the device's clock is not ours.
-_MOST_CARRIED, _SHORTEST_EXPOSURE = 4, 0.98
+_MOST_CARRIED, _SHORTEST = 4, 0.98
+_SETTLING = 5  # frames
 
 
 class Frame(NamedTuple):
@@ -30,8 +31,8 @@ class Stamper:
         self._triggered = bool(settings.trigger)
         # The frames that the device already holds are of unknown age, and may have had another exposure time.
         self._calls = deque([_LONG_AGO] * (settings.buffered_frames + 1), settings.buffered_frames + 1)
-        self._arrived, self._in_step, self._first = _LONG_AGO, False, True
-        self._carried = deque[int]()
+        self._arrived, self._first, self._carried = _LONG_AGO, True, deque[int]()
+        self._in_step = self._since_stall = 0
 
     def earliest_start(self, called: int, arrived: int, stalled: bool = False) -> int:
         """`stalled` says that this process was held up during the read, or that the frame is not a new one."""
@@ -41,18 +42,19 @@ class Stamper:
         start = self._calls[0] - exposure - latency
         # Tighter: reads that have to wait, a period apart, show that nothing is queued.
         waited = arrived - called > latency and not stalled
-        in_step = waited and arrived - self._arrived <= exposure + latency
-        if in_step and self._in_step and start > _LONG_AGO:
+        self._in_step = self._in_step + 1 if waited and arrived - self._arrived <= exposure + latency else 0
+        # Just after a stall, a few reads can all be late alike, which looks like being in step.
+        self._since_stall = 0 if stalled or arrived - self._arrived > 2 * exposure + latency else self._since_stall + 1
+        if self._in_step >= 2 and self._since_stall >= _SETTLING and start > _LONG_AGO:
             start = max(start, min(arrived - exposure, self._arrived) - latency)
-            step = round(_SHORTEST_EXPOSURE * exposure)
-            self._carried = deque(start + step * (later + 1) for later in range(_MOST_CARRIED))
+            self._carried = deque(start + round(_SHORTEST * exposure * later) for later in range(1, _MOST_CARRIED + 1))
         elif self._triggered and waited:
             start = arrived - exposure - latency
         elif stalled:
             self._carried.clear()
         elif self._carried:  # one late read loses the step, but exposures still follow each other
             start = max(start, self._carried.popleft())
-        self._arrived, self._in_step, self._first = arrived, in_step, False
+        self._arrived, self._first = arrived, False
         return start
 
 
