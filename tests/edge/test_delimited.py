@@ -81,6 +81,7 @@ SAME = {
     "prefix": with_header("abs_{}".format),
     "µm": with_header(lambda nm: f"{nm / 1000} µm"),
     "total": CLEAN + "Total,,1,2,3,4,5\n",
+    "mean and std": CLEAN + "Mean,,1,2,3,4,5\nStd,,1,2,3,4,5\n",
     "full width": CLEAN.replace("0.25", "\uff10\uff0e25").replace("male,c", "\uff4dale,c"),
     "line end in a title": '"Cocoons of\nMarch",,,\n' + CLEAN,
     "turned": TURNED,
@@ -97,6 +98,11 @@ def test_a_table_as_people_save_it_gives_the_clean_result(read, content):
     spectra = read(content)
     assert (spectra.wavelengths.tolist(), spectra.values.tolist()) == (AXIS, VALUES)
     assert (spectra.labels.tolist(), spectra.groups.tolist(), spectra.metadata) == (LABELS, GROUPS, {})
+
+
+@pytest.mark.parametrize("content", [CLEAN, TURNED], ids=["rows", "columns"])
+def test_a_grade_named_std_is_no_summary(read, content):
+    assert read(content.replace("female", "Std")).labels.tolist() == ["male", "Std", "male"]
 
 
 @pytest.mark.parametrize(

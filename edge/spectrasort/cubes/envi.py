@@ -10,7 +10,7 @@ import numpy as np
 
 from spectrasort.errors import InputError
 from spectrasort.spectra.formats.part import MAX_BANDS
-from spectrasort.spectra.formats.words import Scale, scale_in
+from spectrasort.spectra.formats.words import AxisScale, scale_in
 from spectrasort.spectra.signal import Unit
 from spectrasort.spectra.spectra import Array
 from spectrasort.text import decode, key
@@ -158,5 +158,5 @@ def _axis(fields: dict[str, str], bands: int, header: Path) -> tuple[Array | Non
             return None, Unit.NM
     scale = scale_in(units)
     if not scale.unit and axis.max() < 30 and (axis % 1).any():  # no camera sees 30 nm
-        scale = Scale(Unit.NM, 1000)
+        scale = AxisScale(Unit.NM, 1000)
     return scale(axis), scale.unit or Unit.NM

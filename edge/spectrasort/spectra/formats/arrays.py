@@ -12,7 +12,7 @@ from spectrasort.spectra.formats.numbers import Notation
 from spectrasort.spectra.formats.part import MIN_BANDS, Part, texts
 from spectrasort.spectra.formats.words import (
     AXIS_NAME,
-    Scale,
+    AxisScale,
     axis_strength,
     scale_in,
     signal_in,
@@ -67,7 +67,7 @@ def among(variables: Mapping[str, Array], source: Source) -> Part:
     return Part(
         matrix,
         axes[best],
-        next((scale for scale in scales if scale.unit), Scale()),
+        next((scale for scale in scales if scale.unit), AxisScale()),
         signal_in(said.get("signal", _leaf(name))),
         columns,
         notes=() if source.part else notes,

@@ -11,7 +11,7 @@ from spectrasort.spectra.formats import Source
 from spectrasort.spectra.formats.layout import Cells, Layout, band, scale_of, split
 from spectrasort.spectra.formats.part import MAX_BANDS, MAX_VALUES, Part, texts
 from spectrasort.spectra.formats.preamble import Preamble
-from spectrasort.spectra.formats.words import AXIS_NAME, SUMMARIES, Stated, one_signal, scale_in, signal_in
+from spectrasort.spectra.formats.words import AXIS_NAME, Stated, is_summary, one_signal, scale_in, signal_in
 from spectrasort.spectra.signal import Signal
 from spectrasort.spectra.spectra import Array
 from spectrasort.text import key
@@ -39,7 +39,7 @@ def read_columns(lines: Iterator[str], layout: Layout, source: Source, place: st
         and not (np.array_equal(own, axis) or (column < at and (np.diff(own) == 1).all()))  # a second axis, a row count
         and (is_table or not _OTHER_AXIS.match(titles[column]))
     ]
-    spectra = [column for column in spectra if key(titles[column]) not in SUMMARIES] or spectra
+    spectra = [column for column in spectra if not is_summary(key(titles[column]), titles[column - 1])] or spectra
     if not spectra:
         raise InputError(f"{source} has wavelengths but no values beside them.")
     unread = [title for column, title in enumerate(titles) if title and column not in (at, *spectra)]
@@ -78,7 +78,7 @@ class _Body:
         self.axis, self.values, self.below, self.has_end_marker = list[float](), list[Array](), list[list[str]](), False
 
     def read(self, lines: Iterator[str]) -> None:
-        layout, at, width, stray = self.layout, self.at, self.width, None
+        layout, at, width, stray, above = self.layout, self.at, self.width, None, ""
         for number, row in enumerate(split(islice(lines, layout.start, None), layout.delimiter), layout.start + 1):
             if (wavelength := self._wavelength(row)) is None:
                 if not any(map(str.strip, row)) or row[0].startswith("# "):
@@ -90,7 +90,8 @@ class _Body:
                 if len(row) >= width and self._has_lost_its_wavelength(row):
                     raise stray
                 if len(row) >= width and (key(row[at]) in _NAMED or (width > 2 and any(row[at + 1 :]))):
-                    self.below += [[cell.strip() for cell in row[:width]]] * (key(row[at]) not in SUMMARIES)
+                    self.below += [[cell.strip() for cell in row[:width]]] * (not is_summary(key(row[at]), above))
+                    above = row[at]
                 continue
             if stray:  # only now is it known not to be a footer
                 raise stray

@@ -14,7 +14,7 @@ from spectrasort.spectra.formats.part import MIN_BANDS
 from spectrasort.spectra.formats.words import (
     AXIS_NAME,
     LEAST_WAVELENGTH,
-    Scale,
+    AxisScale,
     axis_strength,
     scale_in,
     smoother_across,
@@ -87,12 +87,12 @@ def bands_in(header: list[str], notation: Notation) -> dict[int, float]:
     return {column: number for column, cell in enumerate(header) if (number := band(cell, notation, usual)) is not None}
 
 
-def scale_of(cells: Iterable[str], place: str) -> Scale:
+def scale_of(cells: Iterable[str], place: str) -> AxisScale:
     """The unit that is written beside these wavelengths."""
     scales = set(map(scale_in, {match["unit"] for match in map(_BAND.fullmatch, cells) if match and match["unit"]}))
     if len(scales) > 1:
         raise InputError(f"{place}: the wavelengths are in different units. Use one.")
-    return next(iter(scales), Scale())
+    return next(iter(scales), AxisScale())
 
 
 def find_layout(lines: list[str], source: object, delimiters: str = DELIMITERS) -> Layout:

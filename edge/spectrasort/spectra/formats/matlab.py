@@ -7,8 +7,8 @@ from typing import Any
 
 import numpy as np
 
-from spectrasort.cli import require_extra
 from spectrasort.errors import InputError
+from spectrasort.extras import require_extra
 from spectrasort.spectra.formats import Source
 from spectrasort.spectra.formats.arrays import among
 from spectrasort.spectra.formats.part import Part

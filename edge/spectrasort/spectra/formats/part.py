@@ -7,7 +7,7 @@ import numpy as np
 
 from spectrasort.errors import InputError, some
 from spectrasort.files import from_cell
-from spectrasort.spectra.formats.words import LEAST_WAVELENGTH, Scale, Stated
+from spectrasort.spectra.formats.words import LEAST_WAVELENGTH, AxisScale, Stated
 from spectrasort.spectra.signal import Unit
 from spectrasort.spectra.spectra import Array, Spectra
 
@@ -23,7 +23,7 @@ class Part:
 
     values: Array
     axis: Array
-    scale: Scale = field(default_factory=Scale)
+    scale: AxisScale = field(default_factory=AxisScale)
     stated: Stated = field(default_factory=Stated)
     columns: dict[str, Array] = field(default_factory=dict)
     """Text for each spectrum, by the name of its column."""

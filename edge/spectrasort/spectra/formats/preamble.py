@@ -2,7 +2,7 @@
 
 import re
 
-from spectrasort.spectra.formats.words import Scale, Stated, one_signal, scale_in, signal_in
+from spectrasort.spectra.formats.words import AxisScale, Stated, one_signal, scale_in, signal_in
 
 
 class Preamble:
@@ -10,7 +10,7 @@ class Preamble:
         self._lines, self._source = ["\t".join(row) for row in rows], source
 
     @property
-    def scale(self) -> Scale:
+    def scale(self) -> AxisScale:
         return scale_in(self._value(r"x\W?(?:axis|units?)\b(.*)"))
 
     @property

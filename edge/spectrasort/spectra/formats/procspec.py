@@ -9,7 +9,7 @@ import numpy as np
 from spectrasort.errors import InputError
 from spectrasort.spectra.formats import Source
 from spectrasort.spectra.formats.part import Part
-from spectrasort.spectra.formats.words import Scale, Stated, signal_in
+from spectrasort.spectra.formats.words import AxisScale, Stated, signal_in
 from spectrasort.spectra.signal import Unit
 from spectrasort.spectra.spectra import Array
 
@@ -68,4 +68,4 @@ def _last_step(root: Element) -> Part:
     if len(axis) != len(values):
         raise ValueError(f"{len(axis)} wavelengths for {len(values)} values")
     signal = signal_in(re.sub(r"(?=[A-Z])", " ", units.get("yUnits", "").rpartition(".")[2])).signal
-    return Part(values[None], axis, Scale(Unit.NM), Stated(signal, True if signal and signal.is_ratio else None))
+    return Part(values[None], axis, AxisScale(Unit.NM), Stated(signal, True if signal and signal.is_ratio else None))

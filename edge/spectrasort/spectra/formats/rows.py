@@ -16,7 +16,7 @@ from spectrasort.spectra.formats import Source
 from spectrasort.spectra.formats.layout import Layout, bands_in, scale_of, split
 from spectrasort.spectra.formats.part import Part, texts
 from spectrasort.spectra.formats.preamble import Preamble
-from spectrasort.spectra.formats.words import SUMMARIES
+from spectrasort.spectra.formats.words import is_summary
 from spectrasort.text import key
 
 _PART_VALUES = 1 << 18
@@ -35,12 +35,14 @@ def read_rows(lines: Iterator[str], layout: Layout, source: Source, place: str) 
     *_, (_, header) = islice(numbered, layout.start + 1)
     quick = table.quick_parser()
     rows, numbers, most = list[_Row](), list[int](), min(_PART_VALUES // len(table.bands) + 1, _PART_ROWS)
+    name = ""
     for number, line in numbered:
         if line == header:  # files that were joined end to end
             continue
         # A quoted cell may hold line ends, so the careful parser takes further lines as it needs them.
         if row := quick(line) or table.parse(chain([line], (line for _, line in numbered)), number):
-            if row[0] and row[0][0].lower() in SUMMARIES:
+            before, name = name, row[0][0] if row[0] else ""
+            if is_summary(name, before):
                 table.pass_over(number)
                 continue
             if len(numbers) == most:

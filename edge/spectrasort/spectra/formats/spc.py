@@ -8,7 +8,7 @@ import numpy as np
 from spectrasort.errors import InputError
 from spectrasort.spectra.formats import Source
 from spectrasort.spectra.formats.part import Part
-from spectrasort.spectra.formats.words import Scale, Stated, scale_in, signal_in
+from spectrasort.spectra.formats.words import AxisScale, Stated, scale_in, signal_in
 from spectrasort.spectra.signal import Signal, Unit
 from spectrasort.spectra.spectra import Array
 
@@ -17,11 +17,11 @@ _FLOAT = -128  # in place of an exponent
 _BYTE_ORDERS, _OLD = {0x4B: "<", 0x4C: ">"}, 0x4D
 _SUBHEADER_BYTES = 32
 _SCALES = {
-    0: Scale(),
-    1: Scale(Unit.WAVENUMBER),
-    2: Scale(Unit.NM, 1000),
-    3: Scale(Unit.NM),
-    13: Scale(Unit.WAVENUMBER),
+    0: AxisScale(),
+    1: AxisScale(Unit.WAVENUMBER),
+    2: AxisScale(Unit.NM, 1000),
+    3: AxisScale(Unit.NM),
+    13: AxisScale(Unit.WAVENUMBER),
 }
 _SIGNALS = {
     2: Stated(Signal.ABSORBANCE),
@@ -95,7 +95,7 @@ def _old(content: bytes, source: Source) -> Part:
     return Part(np.array(rows), np.linspace(first, last, count), *_meaning(x_kind, y_kind, b"", source))
 
 
-def _meaning(x_kind: int, y_kind: int, labels: bytes, source: Source) -> tuple[Scale, Stated]:
+def _meaning(x_kind: int, y_kind: int, labels: bytes, source: Source) -> tuple[AxisScale, Stated]:
     """Labels in the file's own words go before its codes."""
     x_label, y_label, *_ = [*labels.decode("latin-1").split("\0"), ""]
     scale, stated = scale_in(x_label), signal_in(y_label)

@@ -12,13 +12,12 @@ from spectrasort.spectra.spectra import Array
 AXIS_NAME = re.compile(
     r"wave|lambda|λ|波长|波数|longueur|longitud|wellen|cm\^?-1|1/cm|^\W*(?:wl|wv|wn|nm|w|x)(?:\s*[(\[].*)?\W*$", re.I
 )
-SUMMARIES = {"total", "totals", "grand total", "sum", "mean", "std", "stdev", "合计", "总计", "平均值"}
-"""What a spreadsheet's added row or column is called. `average` is not among them: it can be a grade."""
+_SUMMARIES = {"total", "totals", "grand total", "sum", "mean", "stdev", "合计", "总计", "平均值"}
 LEAST_WAVELENGTH = 100
 """Smaller numbers are more likely values or sample numbers than an axis."""
 
 
-class Scale(NamedTuple):
+class AxisScale(NamedTuple):
     """A file's axis, times `factor`, is in `unit`."""
 
     unit: Unit | None = None
@@ -34,9 +33,9 @@ class Stated(NamedTuple):
 
 
 _SCALES = {
-    r"cm\s*\^?[-−]1|cm⁻¹|1\s*/\s*cm|wave\s*number|波数": Scale(Unit.WAVENUMBER),
-    r"(?<![a-z])[µμu]m\b|micro(?:n|met)": Scale(Unit.NM, 1000),
-    r"(?<![a-z])nm(?![a-z])|nanomet": Scale(Unit.NM),
+    r"cm\s*\^?[-−]1|cm⁻¹|1\s*/\s*cm|wave\s*number|波数": AxisScale(Unit.WAVENUMBER),
+    r"(?<![a-z])[µμu]m\b|micro(?:n|met)": AxisScale(Unit.NM, 1000),
+    r"(?<![a-z])nm(?![a-z])|nanomet": AxisScale(Unit.NM),
 }
 _SIGNALS = {
     r"absorbance|absorbanz|^abs\b(?![. ]*irr)|log\W*1/[rt]|吸光度": Signal.ABSORBANCE,
@@ -46,8 +45,16 @@ _SIGNALS = {
 }
 
 
-def scale_in(words: str) -> Scale:
-    return next((scale for pattern, scale in _SCALES.items() if re.search(pattern, words, re.I)), Scale())
+def is_summary(name: str, before: str) -> bool:
+    """Whether a row or column was added by a spreadsheet, given the name of the one before it.
+
+    `average` and `std` can be grades. Only the second is known for what it is, when it follows a mean.
+    """
+    return (name := name.lower()) in _SUMMARIES or (name == "std" and before.strip().lower() in _SUMMARIES)
+
+
+def scale_in(words: str) -> AxisScale:
+    return next((scale for pattern, scale in _SCALES.items() if re.search(pattern, words, re.I)), AxisScale())
 
 
 def signal_in(words: str) -> Stated:
