@@ -3,7 +3,9 @@
 The script does the same work with the same weights: NumPy up to the network, then ONNX Runtime on one thread.
 """
 
+import copy
 import time
+from statistics import geometric_mean
 
 import numpy as np
 import torch
@@ -28,9 +30,9 @@ def in_numpy(layer, columns):
     if isinstance(layer, Damp):
         change, directions = layer.change.numpy(), layer.directions.numpy()
         return lambda x: x + change @ (directions @ x)
-    offset = layer(torch.zeros(1, columns))[0].numpy()
-    matrix = layer(torch.eye(columns)).numpy() - offset
-    return lambda x: x @ matrix + offset
+    exact, centre, offset = copy.deepcopy(layer).double(), layer.centre.numpy(), layer.offset.numpy()
+    matrix = (exact(torch.eye(columns) + exact.centre) - exact.offset).float().numpy()
+    return lambda x: (x - centre) @ matrix + offset
 
 
 def usual_script(model, pixels, dark, white):
@@ -99,14 +101,15 @@ def compare(model, spectra, count, calls):
         f"{len(grid)} bands from {count} pixels: {ours.variant} {fast:.0f} µs, script {slow:.0f} µs, "
         f"{slow / fast:.2f}× faster; they agree on {agreement:.1%}"
     )
+    return slow / fast
 
 
 parser = table_arguments(__doc__)
 parser.add_argument("--calls", type=int, default=1000)
-parser.add_argument("--models", nargs="+", default=["cocoon-cnn"])
-options = parser.parse_args()
+parser.add_argument("--models", nargs="+", default=["cocoon-cnn", "dwt-cnn", "cae-cnn", "seed-cnn"])
+options, ratios = parser.parse_args(), []
 for name in options.models:
     print(name)
     model, spectra = model_and_spectra(options, name)
-    for count in 512, 2068:
-        compare(model, spectra, count, options.calls)
+    ratios += [compare(model, spectra, count, options.calls) for count in (512, 2068)]
+print(f"Geometric mean: {geometric_mean(ratios):.2f}×")

@@ -40,12 +40,13 @@ def noise_for(spectra, recipe):
         )
         return np.mean(graph.logits(means[-1]).argmax(1) == truth) - np.mean(graph.logits(means[0]).argmax(1) == truth)
 
-    low, high = np.log(rows.values.std() * np.array([1e-4, 1]))
-    for _ in range(6):
-        middle = (low + high) / 2
-        too_little = np.mean([loss(folds == fold, np.exp(middle)) for fold in range(3)]) < LOSS
-        low, high = (middle, high) if too_little else (low, middle)
-    return np.exp((low + high) / 2)
+    # Upwards, since with much noise one scan and four are both near chance, and the loss is small again.
+    tried = []
+    for noise in np.geomspace(1e-3, 4, 13) * rows.values.std(axis=0).mean():
+        tried.append((np.mean([loss(folds == fold, noise) for fold in range(3)]), np.log(noise)))
+        if tried[-1][0] >= LOSS:
+            return np.exp(np.interp(LOSS, *zip(*tried[-2:], strict=True)))
+    return np.exp(max(tried)[1])
 
 
 def fold(spectra, test, recipe):
