@@ -2,6 +2,9 @@
 
 from collections.abc import Sequence
 
+MODEL_KEPT = 3
+"""The exit status when adapting would gain nothing."""
+
 
 class SpectrasortError(Exception):
     """A fault while running."""

@@ -10,12 +10,11 @@ from torch import nn
 from spectrasort.errors import SpectrasortError
 from spectrasort.model.decision import Rule
 from spectrasort.model.engines import Engine
-from spectrasort.model.manifest import Check, Thresholds
+from spectrasort.model.manifest import INT8_AGREEMENT, Check, Thresholds
 from spectrasort.spectra.spectra import Array
 from spectrasort.verdict import Decision, Verdict
 
 FLOAT_TOLERANCE = 1e-3
-INT8_AGREEMENT = 0.99
 
 
 @dataclass(frozen=True, eq=False)

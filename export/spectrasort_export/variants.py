@@ -93,8 +93,8 @@ class _Least(nn.Module):
 
 @contextmanager
 def _quiet() -> Iterator[None]:
-    """The converters narrate on both streams, and warn about their own internals."""
-    level = logging.root.manager.disable
+    """The converters narrate on both streams, warn about their own internals, and set up logging their own way."""
+    level, handlers = logging.root.manager.disable, logging.root.handlers[:]
     logging.disable(logging.WARNING)
     try:
         with silenced(), redirect_stdout(io.StringIO()), warnings.catch_warnings():
@@ -102,3 +102,4 @@ def _quiet() -> Iterator[None]:
             yield
     finally:
         logging.disable(level)
+        logging.root.handlers = handlers

@@ -98,7 +98,7 @@ def test_another_grid_is_resampled_and_another_range_refused(model):
         adapt(model, replace(few, wavelengths=few.wavelengths + 1000))
 
 
-def test_an_instrument_that_stops_short_adapts_and_runs_from_counts(model, new):
+def test_an_instrument_that_stops_short_adapts_and_sorts(model, new, cli, tmp_path):
     short = replace(new, values=new.values[:, 4:-9], wavelengths=new.wavelengths[4:-9])
     few, stream, test = parts(short)
     result = adapt(model, few, stream)
@@ -109,6 +109,9 @@ def test_an_instrument_that_stops_short_adapts_and_runs_from_counts(model, new):
     assert decisions == result.model.predict(parts(new)[2][:20])
     classifier = Classifier(result.model, short.wavelengths, white=np.full(83, 1000))
     assert [classifier.classify(1000 * row)[::2] for row in test.values[:20]] == [d[::2] for d in decisions]
+    result.model.save(path := tmp_path / "short.model")
+    line = json.loads(cli("simulate", path, write_table(test[:40], tmp_path / "short.csv"), "--json").out)
+    assert (line["items"], line["ok_share"] > 0.5, line["accuracy"] > 0.85) == (40, True, True)
 
 
 def test_classes_that_differ_the_other_way_are_learnt_from_the_labels(model, new):

@@ -9,7 +9,7 @@ import pytest
 
 from helpers import write_table
 from spectrasort import cli as commands
-from spectrasort import load_model
+from spectrasort import extras, load_model
 from spectrasort.files import atomic_write
 
 
@@ -27,7 +27,7 @@ def test_every_command_of_the_base_install_explains_itself(cli, name):
 
 
 def test_a_missing_extra_gives_its_install_line(cli, monkeypatch):
-    monkeypatch.setitem(commands._EXTRAS, "train", ("a_library_that_is_not_there",))
+    monkeypatch.setitem(extras._EXTRAS, "train", ("a_library_that_is_not_there",))
     result = cli("train", "x.csv", "-o", "x.model")
     assert (result.status, "pip install '.[train]'" in result.err) == (2, True)
 

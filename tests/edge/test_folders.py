@@ -123,7 +123,8 @@ def test_convert_writes_the_standard_table_unscaled(cli, tmp_path):
 
 
 def test_convert_keeps_a_unit_and_a_percent_that_the_values_do_not_show(cli, tmp_path):
-    cli("convert", scan(tmp_path / "a.txt", 0.5, unit="cm-1"), "-o", tmp_path / "t.csv")
+    result = cli("convert", scan(tmp_path / "a.txt", 0.5, unit="cm-1"), "-o", tmp_path / "t.csv", "--json")
+    assert json.loads(result.out)["spectra"] == 1
     spectra = read_spectra(tmp_path / "t.csv")
     assert (spectra.unit, spectra.signal, spectra.percent) == ("cm-1", "transmittance", True)
 

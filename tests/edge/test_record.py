@@ -29,7 +29,7 @@ def test_a_lots_items_are_found_by_lane_and_position_labelled_and_evaluated(star
     assert cli("lot", "begin", LOT, line.file).status == 0
     assert "already" in cli("lot", "begin", LOT.lower(), line.file).err
     line.sorts(50)
-    cli("lot", "end", line.file)
+    assert json.loads(cli("lot", "end", line.file, "--json").out) == {"lot": None, "ended": LOT}
     line.sorts(3)
     line.stop()
 

@@ -10,6 +10,7 @@ import numpy as np
 import pytest
 
 from spectrasort import Classifier, load_model
+from spectrasort.model.engines import for_tables
 from spectrasort.simulation.cocoons import simulated_cocoons
 from spectrasort.verdict import Verdict
 from spectrasort_training import Recipe, load_recipe, train
@@ -102,6 +103,18 @@ def test_raw_counts_get_the_decisions_of_the_table_in_any_order(exported):
         tolerance = 1e-3 if name.endswith("float") else 0.05
         assert [d.probability for d in alone] == pytest.approx([d.probability for d in together], abs=tolerance)
         assert all(a.label == b.label for a, b in zip(alone, together, strict=True) if b.probability > 0.55)
+
+
+def test_a_table_goes_through_in_batches_and_no_row_affects_another(exported):
+    model = exported[0].with_manifest(default_variant="onnx-float")
+    squares = model.manifest.recipe["model"]["name"] in ("cos-resnet", "cocoon-cnn")  # the second is behind `continuum`
+    assert (for_tables(model.graph("onnx-float")) == model.graph("onnx-float")) == squares
+    order = np.random.default_rng(0).integers(len(NEW), size=30 if squares else 150)
+    crowd = replace(NEW[order], values=np.where(order[:, None] == 0, np.nan, NEW.values[order]))
+    alone = [model.predict(NEW[row : row + 1])[0] for row in range(len(NEW))]
+    assert all(decision == alone[row] for row, decision in zip(order, model.predict(crowd), strict=True) if row)
+    on_the_line = model.predict(NEW, "onnx-float")
+    assert [d.probability for d in alone] == pytest.approx([d.probability for d in on_the_line], abs=1e-3)
 
 
 def test_a_broken_spectrum_is_never_ok(exported):

@@ -12,7 +12,7 @@ from helpers import write_table
 from spectrasort import Spectra, load_model
 from spectrasort.simulation.cocoons import simulated_cocoons
 from spectrasort_export import Evidence, LeftOut, checks, export
-from spectrasort_training import load_recipe, train
+from spectrasort_training import load_recipe, train, training
 from spectrasort_training.dataset import labelled_rows
 from spectrasort_training.exporting import graph_of
 
@@ -26,12 +26,19 @@ def recipe(tmp_path_factory):
     return path
 
 
-def test_the_same_seed_gives_the_same_file_and_another_does_not(cli, table, recipe, tmp_path):
+def test_a_seed_gives_one_file_on_any_number_of_cores(cli, table, recipe, tmp_path, monkeypatch):
+    monkeypatch.setattr(training, "usable_cores", lambda: 3)
     files = []
-    for number, seed in enumerate([1, 1, 2]):
+    for number, (seed, jobs) in enumerate([(1, 1), (1, 3), (2, 1)]):
+        options = "--recipe", recipe, "--seed", seed, "--jobs", jobs, "--device", "cpu"
         files.append(path := tmp_path / f"{number}.model")
-        assert cli("train", table, "--recipe", recipe, "--seed", seed, "--device", "cpu", "-o", path).status == 0
+        assert cli("train", table, *options, "-o", path).status == 0
     assert files[0].read_bytes() == files[1].read_bytes() != files[2].read_bytes()
+
+
+def test_the_model_never_overwrites_an_input(cli, table, recipe):
+    for path in table, recipe:
+        assert "also an input" in cli("train", table, "--recipe", recipe, "-o", path).err
 
 
 def test_labels_that_only_a_leak_could_predict_score_at_chance(cli, recipe, tmp_path):

@@ -2,7 +2,6 @@
 
 import re
 from contextlib import suppress
-from dataclasses import replace
 
 import numpy as np
 from scipy.sparse import coo_array
@@ -10,15 +9,13 @@ from scipy.sparse.csgraph import connected_components
 
 from spectrasort.errors import InputError, some
 from spectrasort.model.copies import repeats
-from spectrasort.model.decision import clipping_length, plateaus
+from spectrasort.model.decision import faults, plateaus
 from spectrasort.model.folds import class_counts, group_numbers
-from spectrasort.spectra.signal import Signal
 from spectrasort.spectra.spectra import Array, Spectra
 from spectrasort.text import find
 from spectrasort_training.rows import Rows
 
 MAX_CLASSES = 200
-_LARGEST_VALUE = 1e15  # its square must fit in float32
 
 
 def labelled_rows(spectra: Spectra, order: str | None = None) -> tuple[tuple[str, ...], Rows]:
@@ -30,12 +27,7 @@ def labelled_rows(spectra: Spectra, order: str | None = None) -> tuple[tuple[str
     if len(names) > MAX_CLASSES:
         raise InputError(f"{source} has {len(names)} different labels, and the limit is {MAX_CLASSES} classes.")
     values = spectra.values.take(ascending, axis=1)
-    lengths = plateaus(values)
-    for fault, rows in {
-        "missing or infinite values": ~(np.abs(values) < _LARGEST_VALUE).all(axis=1),
-        "a flat spectrum": values.min(axis=1) == values.max(axis=1),
-        "a saturated spectrum": lengths >= max(clipping_length(np.quantile(lengths, 0.75), len(ascending)), 8),
-    }.items():
+    for fault, rows in faults(values, np.quantile(plateaus(values), 0.75)).items():
         if rows.any():
             raise InputError(f"{source}: {fault} on {spectra.name_rows(rows)}. Measure again, or remove the rows.")
     groups = _with_copies_joined(group_numbers(spectra), values)
@@ -47,13 +39,6 @@ def labelled_rows(spectra: Spectra, order: str | None = None) -> tuple[tuple[str
         )
     series = None if order is None else series_of(spectra, order)
     return tuple(names), Rows(values, spectra.wavelengths[ascending], truth, groups, len(names), series)
-
-
-def stating(spectra: Spectra, signal: Signal | str | None) -> Spectra:
-    """The spectra with the signal that a user states, unless their file states another."""
-    if signal and spectra.signal not in (None, signal):
-        raise InputError(f"{spectra.source} says that it holds {spectra.signal}, not {signal}.")
-    return replace(spectra, signal=Signal(signal)) if signal else spectra
 
 
 def series_of(spectra: Spectra, column: str) -> Array:

@@ -103,8 +103,13 @@ class Recipe(Preprocessing):
 
 def load_recipe(name: str | Path) -> Recipe:
     """A shipped recipe by its name, or any other by its path."""
-    shipped = {path.stem: path for path in sorted(SHIPPED.glob("*.toml"))}
-    path = shipped.get(str(name).lower(), Path(name))
-    if not path.is_file():
-        raise InputError(f"There is no model or recipe {name}. Name a TOML file, or one of: {', '.join(shipped)}.")
+    path = find_file(str(name), "model or recipe", Path(), SHIPPED)
     return validate(Recipe, read_toml(path).unwrap(), path)
+
+
+def find_file(name: str, what: str, folder: Path, *shelves: Path) -> Path:
+    """The TOML file of this name on one of the shelves, or else at this path from `folder`."""
+    shipped = {path.stem: path for shelf in shelves for path in sorted(shelf.glob("*.toml"))}
+    if not (path := shipped.get(name.strip().lower(), folder / name)).is_file():
+        raise InputError(f"There is no {what} {name}. Name a TOML file, or one of: {', '.join(shipped)}.")
+    return path

@@ -17,7 +17,7 @@ from spectrasort.spectra.signal import Signal, in_percent
 from spectrasort.spectra.spectra import Array, Spectra
 from spectrasort.text import find
 from spectrasort_export import warm_up
-from spectrasort_training.dataset import labelled_rows, stating
+from spectrasort_training.dataset import labelled_rows
 from spectrasort_training.exporting import add_variants
 from spectrasort_training.families.auto import Auto
 from spectrasort_training.families.network import Network
@@ -57,7 +57,7 @@ def train(
     """
     recipe = recipe if isinstance(recipe, Recipe) else load_recipe(recipe)
     recipe = recipe if latency_us is None else _with_budget(recipe, latency_us)
-    stated = stating(spectra, signal).signal
+    stated = spectra.stating(signal).signal
     classes, rows = labelled_rows(spectra, order)
     percent = in_percent(stated, float(np.median(rows.values)), spectra.percent if percent is None else percent)
     policy = make_policy(classes, prior or {}, protect or {}, confidence)

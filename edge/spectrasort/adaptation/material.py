@@ -11,7 +11,7 @@ from spectrasort.adaptation.span import measured, within_span
 from spectrasort.adaptation.view import View, reference, views_of
 from spectrasort.errors import InputError
 from spectrasort.model.copies import originals
-from spectrasort.model.decision import clipping_length, plateaus
+from spectrasort.model.decision import faults, plateaus
 from spectrasort.model.file import Model
 from spectrasort.model.folds import group_numbers
 from spectrasort.model.metrics import class_numbers
@@ -20,7 +20,6 @@ from spectrasort.spectra.spectra import Array, Spectra
 
 MOST_LABELLED, MOST_UNLABELLED, LEAST_LABELLED = 2000, 600, 3
 _MOST_OLD_ROWS = 600
-_LARGEST_VALUE = 1e15  # its square must fit in float32
 _STRAY = 25  # times the usual distance in shape
 
 
@@ -105,9 +104,7 @@ def _labelled(model: Model, spectra: Spectra) -> Labelled:
 
 def _faulty(model: Model, values: Array, usual: Array) -> Array:
     values, usual = values[:, measured(model)], usual[:, measured(model)]
-    longest = max(clipping_length(float(np.median(plateaus(usual))), values.shape[1]), 8)
-    finite = (np.abs(values) < _LARGEST_VALUE).all(axis=1)
-    return np.asarray(~finite | (values.min(axis=1) == values.max(axis=1)) | (plateaus(values) >= longest))
+    return np.asarray(np.any(list(faults(values, float(np.median(plateaus(usual)))).values()), axis=0))
 
 
 def _strays(model: Model, old: Labelled, view: View, few: Array, stream: Array) -> tuple[Array, Array]:

@@ -11,14 +11,13 @@ from spectrasort.adaptation.span import measured
 from spectrasort.adaptation.trial import Tested
 from spectrasort.model.decision import Rule, measure_exposure, measure_noise
 from spectrasort.model.file import Model
-from spectrasort.model.manifest import Manifest, Thresholds
+from spectrasort.model.manifest import INT8_AGREEMENT, Manifest, Thresholds
 from spectrasort.model.metrics import score
 from spectrasort.model.thresholds import fit_ceiling, prior_bias, rows_needed, softmax
 from spectrasort.spectra.spectra import Array
 from spectrasort.verdict import Verdict
 
 _MOST_HELD_OUT_ROWS, _MOST_CHECKED_ROWS = 100, 300
-_INT8_AGREEMENT = 0.99
 
 
 def child_of(model: Model, own: Correction, material: Material, tested: Tested, likeness: Correction | None) -> Model:
@@ -65,7 +64,7 @@ def without_failing_int8(model: Model, stream: Array) -> tuple[Model, list[str]]
         # A row that neither graph would act on goes to the fallback lane, whichever class leads.
         differing = [(a, b) for a, b in pairs if a.label != b.label and Verdict.OK in (a.verdict, b.verdict)]
         lost = any(a.label in protected and b.verdict is Verdict.OK for a, b in differing)
-        if lost or len(differing) > (1 - _INT8_AGREEMENT) * len(rows):
+        if lost or len(differing) > (1 - INT8_AGREEMENT) * len(rows):
             notes.append(
                 f"{name} is left out: it gives another class than float to {len(differing)} of {len(rows)} rows. "
                 "`spectrasort export --int8` quantizes it anew."

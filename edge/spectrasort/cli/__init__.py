@@ -3,11 +3,12 @@
 import atexit
 import gc
 import sys
-from importlib import import_module, util
+from importlib import import_module
 from io import TextIOWrapper
 from typing import NamedTuple
 
 from spectrasort.errors import InputError, SpectrasortError
+from spectrasort.extras import require_extra
 
 
 class Command(NamedTuple):
@@ -45,21 +46,6 @@ COMMANDS = {
     "model": Command("spectrasort.cli.models", None, "List, add, adapt, activate or roll back the line's models"),
     "journal": Command("spectrasort.cli.journal", None, "Explain, export, label, evaluate or replay the line's items"),
 }
-_EXTRAS = {
-    "train": ("torch", "onnxscript", "sklearn", "pywt", "matplotlib"),
-    "tflite": ("litert_torch",),
-    "imaging": ("scipy", "PIL", "matplotlib"),
-    "matlab": ("scipy", "h5py"),
-}
-
-
-def has_extra(extra: str) -> bool:
-    return all(map(util.find_spec, _EXTRAS[extra]))
-
-
-def require_extra(extra: str, purpose: str) -> None:
-    if not has_extra(extra):
-        raise InputError(f"{purpose} needs the {extra} extra. In spectrasort's folder, run: pip install '.[{extra}]'")
 
 
 def main() -> None:

@@ -6,13 +6,12 @@ from typer import Argument, Exit, Option
 from spectrasort import adaptation
 from spectrasort.adaptation import Method
 from spectrasort.adaptation.material import thinned
-from spectrasort.cli.display import err, facts, out
+from spectrasort.cli.display import out, show_adaptation
 from spectrasort.cli.options import AsJson, AxisUnit, GroupColumn, LabelColumn, ModelFile, print_json
+from spectrasort.errors import MODEL_KEPT
 from spectrasort.files import check_output
 from spectrasort.model.file import load_model
 from spectrasort.spectra.table import read_spectra, sources
-
-KEPT = 3  # the exit status when the current model stays
 
 
 def adapt(
@@ -37,11 +36,7 @@ def adapt(
     if as_json:
         print_json(result.summary() | {"parent": model.id, "output": str(output) if result.adapted else None})
     else:
-        out.print(f"{result.labelled} labelled and {result.unlabelled} unlabelled spectra, with 95 % intervals")
-        after = "error after" if result.adapted else "error if adapted"
-        out.print(facts({"error before": result.before, after: f"{result.after}, on held-out rows"}))
-        out.print("An `unknown` counts as an error.", result.advice, *[f"Wrote {output}"] * result.adapted, sep="\n")
-        for note in result.notes:
-            err.print(note)
-    if not result.adapted:
-        raise Exit(KEPT)
+        show_adaptation(result.summary())
+        if result.adapted:
+            out.print(f"Wrote {output}")
+    raise Exit(0 if result.adapted else MODEL_KEPT)

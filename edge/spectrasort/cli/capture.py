@@ -6,7 +6,7 @@ from typing import Annotated, Any
 
 from typer import Exit, Option
 
-from spectrasort.cli.display import counts, err, out, table
+from spectrasort.cli.display import answer, counts, err, out, table
 from spectrasort.cli.journal import show_item
 from spectrasort.cli.lines import Line, ask
 from spectrasort.cli.options import AsJson, print_json
@@ -30,13 +30,13 @@ def capture(
     if forget == bool(label):
         raise InputError("Give the items' class with --label, or else --forget.")
     if forget:
-        answer = ask(line, "forget_captures")
-        text = f"Forgot {answer['forgotten']} labels."
+        done = ask(line, "forget_captures")
+        text = f"Forgot {done['forgotten']} labels."
     else:
-        answer = _attended(line, "capture", label=label, count=count, by_hand=by_hand, timeout_s=timeout_s)
-        text = f"Captured {answer['taken']} of {count}. So far: {counts(ask(line, 'captured')['counts'])}. {_PAUSED}"
-    print_json(answer) if as_json else out.print(text)
-    raise Exit(not forget and answer["taken"] < count)
+        done = _attended(line, "capture", label=label, count=count, by_hand=by_hand, timeout_s=timeout_s)
+        text = f"Captured {done['taken']} of {count}. So far: {counts(ask(line, 'captured')['counts'])}. {_PAUSED}"
+    answer(done, text, as_json)
+    raise Exit(not forget and done["taken"] < count)
 
 
 def step(line: Line = None, timeout_s: Patience = 120, as_json: AsJson = False) -> None:
@@ -73,9 +73,9 @@ def _attended(line: str | None, command: str, **arguments: object) -> dict[str, 
     """Says when to pass the items and how many have counted. Ctrl-C ends the wait, and keeps those."""
     said = None
     with ThreadPoolExecutor(1) as thread:
-        answer = thread.submit(ask, line, command, **arguments)
+        reply = thread.submit(ask, line, command, **arguments)
         try:
-            while not answer.done():
+            while not reply.done():
                 if (
                     (task := ask(line, "status")["task"])
                     and task["kind"] == command
@@ -85,7 +85,7 @@ def _attended(line: str | None, command: str, **arguments: object) -> dict[str, 
                 time.sleep(0.1)
         except KeyboardInterrupt:
             ask(line, "cancel")
-        return answer.result()
+        return reply.result()
 
 
 def _progress(task: dict[str, Any]) -> str:

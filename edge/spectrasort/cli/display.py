@@ -7,10 +7,15 @@ from typing import Any
 from rich.console import Console
 from rich.table import Table
 
-from spectrasort.model.manifest import Manifest, Scores
+from spectrasort.cli.options import print_json
+from spectrasort.model.manifest import Manifest, Scores, Share
 
 out = Console(markup=False, highlight=False, emoji=False, soft_wrap=True)
 err = Console(markup=False, highlight=False, emoji=False, soft_wrap=True, stderr=True)
+
+
+def answer(content: object, text: str, as_json: bool) -> None:
+    print_json(content) if as_json else out.print(text)
 
 
 def table(header: Sequence[str], rows: Iterable[Sequence[object]]) -> Table:
@@ -65,6 +70,16 @@ def show_variants(manifest: Manifest) -> None:
         for name, variant in manifest.variants.items()
     ]
     out.print(table(["variant", "agrees with PyTorch on", "largest difference"], rows))
+
+
+def show_adaptation(summary: Mapping[str, Any]) -> None:
+    before, after = (Share(**summary[when]) for when in ("before", "after"))
+    out.print(f"{summary['labelled']} labelled and {summary['unlabelled']} unlabelled spectra, with 95 % intervals")
+    name = "error after" if summary["adapted"] else "error if adapted"
+    out.print(facts({"error before": before, name: f"{after}, on held-out rows"}))
+    out.print("An `unknown` counts as an error.", summary["advice"], sep="\n")
+    for note in summary["notes"]:
+        err.print(note)
 
 
 def status_table(status: Mapping[str, Any]) -> Table:

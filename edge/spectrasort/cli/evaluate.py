@@ -4,7 +4,6 @@ from typing import Annotated
 
 from typer import Option
 
-from spectrasort.cli import require_extra
 from spectrasort.cli.display import err, out, show_scores
 from spectrasort.cli.options import (
     AsJson,
@@ -17,6 +16,7 @@ from spectrasort.cli.options import (
     VariantName,
     print_json,
 )
+from spectrasort.extras import require_extra
 from spectrasort.files import check_output
 from spectrasort.model.copies import originals
 from spectrasort.model.file import Model, load_model

@@ -5,9 +5,9 @@ from typing import Annotated
 import numpy as np
 from typer import Option
 
-from spectrasort.cli import require_extra
 from spectrasort.cli.display import err, out, show_variants
 from spectrasort.cli.options import AsJson, ModelFile, print_json
+from spectrasort.extras import require_extra
 from spectrasort.files import check_output, write_bytes
 from spectrasort.model.file import Model, load_model
 from spectrasort.spectra.signal import Signal, in_percent

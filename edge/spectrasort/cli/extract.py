@@ -1,3 +1,4 @@
+import sys
 from dataclasses import replace
 from pathlib import Path
 from typing import Annotated
@@ -6,6 +7,7 @@ from typer import Argument, Option
 
 from spectrasort.cli.convert import save_table
 from spectrasort.cli.options import (
+    AsJson,
     AxisRange,
     DarkCube,
     LabelsFile,
@@ -52,6 +54,7 @@ def extract(
     within: AxisRange = None,
     label: Annotated[str | None, Option(help="The class of every object.")] = None,
     labels: LabelsFile = None,
+    as_json: AsJson = False,
 ) -> None:
     """Write the mean spectrum of each object in a cube, and a picture with the objects numbered."""
     check_table_name(output)
@@ -70,13 +73,13 @@ def extract(
         regions = find_regions(scene, replace(extraction, white=bool(capture.white)), bands)
         extraction = replace(extraction, band=regions.extraction.band)  # the first cube chooses for all
         draw_objects(regions, picture := _picture(output, capture, cube.is_dir()))
-        print(f"{capture.entry.name}: {_summary(regions, scene)}; see {picture}")
+        print(f"{capture.entry.name}: {_summary(regions, scene)}; see {picture}", file=sys.stderr if as_json else None)
         spectra = describe(mean_spectra(scene, regions.regions, own_signal), capture, regions, label)
         report(scene.cube, [*regions.notes, *spectra.notes])
         parts.append(crop(replace(spectra, notes=()), bands_within(spectra.wavelengths, limits, scene.cube)))
     table = trim(merge(parts, str(cube)))
     report(cube, table.notes)
-    save_table(table, output)
+    save_table(table, output, as_json)
 
 
 def _summary(found: Found, scene: Scene) -> str:

@@ -5,11 +5,11 @@ from typing import Annotated, Any
 import numpy as np
 from typer import Argument, Option
 
-from spectrasort.cli import require_extra
 from spectrasort.cli.display import counts, facts, out, show_scores, show_variants
 from spectrasort.cli.options import AsJson, AxisUnit, GroupColumn, LabelColumn, LabelsFile, print_json
 from spectrasort.cubes.envi import Cube, header_of, open_cube
 from spectrasort.errors import InputError, some
+from spectrasort.extras import require_extra
 from spectrasort.files import check_output
 from spectrasort.model.file import Model, load_model
 from spectrasort.spectra.resample import describe_range

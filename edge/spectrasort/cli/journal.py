@@ -8,7 +8,7 @@ from typing import Annotated, Any
 
 from typer import Argument, Option
 
-from spectrasort.cli.display import clock_time, counts, err, facts, out, table
+from spectrasort.cli.display import answer, clock_time, counts, err, facts, out, table
 from spectrasort.cli.lines import Line, ask, state_of, subcommands
 from spectrasort.cli.options import AsJson, print_json
 from spectrasort.errors import InputError
@@ -73,6 +73,7 @@ def export(
 def label(
     file: Annotated[Path, Argument(help="A table of `label` and `item`, or of `label`, `lot`, `lane` and `position`.")],
     line: Line = None,
+    as_json: AsJson = False,
 ) -> None:
     """Attach what items turned out to be. A label replaces an earlier one."""
     with reading(state := state_of(line)) as database:
@@ -82,7 +83,8 @@ def label(
     except NotRunning:
         with changing(state) as database:
             labels.attach(database, truths, "late")
-    out.print(f"Labelled {len(truths)} items: {counts(Counter(truths.values()))}.")
+    given = Counter(truths.values())
+    answer({"labelled": len(truths), "counts": given}, f"Labelled {len(truths)} items: {counts(given)}.", as_json)
 
 
 @journal.command()

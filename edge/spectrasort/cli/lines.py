@@ -6,6 +6,7 @@ from typing import Annotated, Any
 from typer import Argument, Typer
 
 from spectrasort.errors import InputError, some
+from spectrasort.journal.database import FILE_NAME
 from spectrasort.line import control
 from spectrasort.line.config import STATE_ROOT, load_config
 
@@ -24,7 +25,7 @@ def subcommands(summary: str) -> Typer:
 def state_of(line: str | None) -> Path:
     if line and Path(line).is_file():
         return load_config(Path(line)).state
-    if line and (Path(line) / "journal.sqlite").exists():
+    if line and (Path(line) / FILE_NAME).exists():
         return Path(line)
     installed = {path.name: path for path in sorted(STATE_ROOT.glob("*"))}
     if line in installed or (line is None and len(installed) == 1):

@@ -3,11 +3,11 @@ from typing import Annotated, Any
 
 from typer import Argument, Exit, Option
 
-from spectrasort.cli.display import clock_time, facts, out, table
+from spectrasort.cli.display import answer, clock_time, out, show_adaptation, table
 from spectrasort.cli.lines import Line, ask, subcommands
 from spectrasort.cli.options import AsJson, ModelFile, print_json
+from spectrasort.errors import MODEL_KEPT
 from spectrasort.model.file import load_model
-from spectrasort.model.manifest import Share
 
 Product = Annotated[str | None, Option(help="The product that it is for. Default: the one being sorted.")]
 Activate = Annotated[bool, Option("--activate", help="Sort with it at once.")]
@@ -51,17 +51,14 @@ def add(
 @model.command()
 def adapt(line: Line = None, product: Product = None, activate: Activate = False, as_json: AsJson = False) -> None:
     """Adapt the active model to the items labelled in the last day. The exit status is 3 if nothing would gain."""
-    answer = ask(line, "adapt", product=product)
+    outcome = ask(line, "adapt", product=product)
     if not as_json:
-        errors = {f"error {when}": Share(**answer[when]) for when in ("before", "after")}
-        out.print(f"{answer['labelled']} labelled and {answer['unlabelled']} unlabelled items, with 95 % intervals")
-        out.print(facts(errors))
-        out.print(answer["advice"], *answer["notes"], sep="\n")
-    if answer["model"]:
-        _offer(line, answer, activate, as_json)
+        show_adaptation(outcome)
+    if outcome["model"]:
+        _offer(line, outcome, activate, as_json)
     elif as_json:
-        print_json(answer)
-    raise Exit(0 if answer["model"] else 3)
+        print_json(outcome)
+    raise Exit(0 if outcome["model"] else MODEL_KEPT)
 
 
 @model.command()
@@ -79,12 +76,13 @@ def rollback(line: Line = None, as_json: AsJson = False) -> None:
 def _offer(line: str | None, added: dict[str, Any], activate: bool, as_json: bool) -> None:
     if activate:
         _switched(added | ask(line, "activate", name=added["model"]), as_json)
-    elif as_json:
-        print_json(added)
     else:
-        out.print(f"Added for {added['product']}. To sort with it: spectrasort model activate {added['model']}")
+        answer(
+            added,
+            f"Added for {added['product']}. To sort with it: spectrasort model activate {added['model']}",
+            as_json,
+        )
 
 
-def _switched(answer: dict[str, Any], as_json: bool) -> None:
-    text = f"Sorting {answer['product']} with {answer['model']} as {answer['variant']}."
-    print_json(answer) if as_json else out.print(text)
+def _switched(now: dict[str, Any], as_json: bool) -> None:
+    answer(now, f"Sorting {now['product']} with {now['model']} as {now['variant']}.", as_json)

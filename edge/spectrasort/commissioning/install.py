@@ -11,6 +11,7 @@ from pathlib import Path
 import spectrasort
 from spectrasort.errors import InputError, SpectrasortError
 from spectrasort.files import shipped, write_bytes
+from spectrasort.journal.database import FILE_NAME
 from spectrasort.line.config import Config, load_config
 from spectrasort.line.setups import check_config
 from spectrasort.schema import read_toml
@@ -132,7 +133,7 @@ def _check_state(config: Config) -> None:
     state = config.state.resolve()
     if config.state_dir and _hidden(state):
         raise InputError(f"The service may not use {state}. Take state_dir out of the config, or move it.")
-    if config.state_dir and state.is_dir() and any(state.iterdir()) and not (state / "journal.sqlite").exists():
+    if config.state_dir and state.is_dir() and any(state.iterdir()) and not (state / FILE_NAME).exists():
         raise InputError(f"{state} already holds other files. Set state_dir to a folder of the line's own.")
 
 

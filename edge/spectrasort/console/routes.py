@@ -21,8 +21,7 @@ from spectrasort.console.access import Gate, Lock, Refusal, client_of
 from spectrasort.console.lot_report import report_csv
 from spectrasort.console.metrics import CONTENT_TYPE, exposition
 from spectrasort.errors import InputError, SpectrasortError
-
-Call = Callable[[str, dict[str, Any], str], dict[str, Any]]
+from spectrasort.line.control import Call
 
 PAGE = Path(__file__).parent / "page"
 LANGUAGES = ("en", "zh")

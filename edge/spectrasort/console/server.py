@@ -14,9 +14,10 @@ import uvicorn
 from uvicorn.protocols.http.h11_impl import H11Protocol
 
 from spectrasort.console.access import Lock
-from spectrasort.console.routes import Call, application
+from spectrasort.console.routes import application
 from spectrasort.console.settings import ConsoleSettings
 from spectrasort.errors import InputError
+from spectrasort.line.control import Call
 
 MOST_CONNECTIONS = 200  # well under the 1,024 descriptors that the whole supervisor may have
 _LONGEST_HEAD = 16_384

@@ -10,12 +10,11 @@ from spectrasort.cubes.scene import Scene
 from spectrasort.model.decision import Rule
 from spectrasort.model.engines import Engine
 from spectrasort.model.file import Model
-from spectrasort.model.thresholds import fit_scale, softmax
+from spectrasort.model.thresholds import fit_scale, novelty_limit, softmax
 from spectrasort.spectra.spectra import Array
 from spectrasort.verdict import Decision
 
 _TRIALS = 3000
-_ORDINARY_SHARE, _MARGIN = 0.995, 1.1
 _EDGE = 3  # times the usual difference between neighbours: more than that is another material, not noise
 _LEAST_PROBABILITY = 1e-30
 
@@ -65,7 +64,7 @@ def _limits(model: Model, engine: Engine, noise: Array, shade: Array) -> tuple[f
     rows, pixels = random.integers(len(stored["truth"]), size=_TRIALS), random.choice(usable, _TRIALS)
     probabilities, novelty = engine.outputs(stored["values"][rows] * shade[pixels, None].clip(0.25, 4) + noise[pixels])
     scale = fit_scale(_logits(probabilities), stored["truth"][rows])
-    return min(1, scale), max(1, _MARGIN * float(np.quantile(novelty, _ORDINARY_SHARE)))
+    return min(1, scale), max(1, novelty_limit(novelty))
 
 
 def _logits(probabilities: Array) -> Array:

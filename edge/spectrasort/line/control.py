@@ -16,6 +16,7 @@ from typing import Any
 from spectrasort.errors import InputError, SpectrasortError
 
 Call = Callable[[str, dict[str, Any], str], dict[str, Any]]
+"""A command, its arguments and who asks, to the answer."""
 LONGEST_REQUEST = 64 << 20
 """It may hold a model, in base 64."""
 _NAME = "control.sock"

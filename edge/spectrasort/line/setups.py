@@ -73,8 +73,10 @@ def scale_of(config: Config, model: Model | None, opened: Opened) -> Scale:
 def referee_for(config: Config, model: Model | None, opened: Opened) -> Referee:
     """Raises if the instrument does not cover the model's range."""
     scale = scale_of(config, model, opened)
-    grid = np.clip(scale.grid, *model.manifest.span) if model and model.manifest.span else np.array(scale.grid)
-    resampler = Resampler.between(opened.wavelengths, Unit.NM, grid, scale.unit, opened.name)
+    if model:
+        resampler = model.resampler(opened.wavelengths, Unit.NM, opened.name)
+    else:
+        resampler = Resampler.between(opened.wavelengths, Unit.NM, np.array(scale.grid), scale.unit, opened.name)
     return Referee(config, opened, scale.signal, np.union1d(resampler.left, resampler.right))
 
 

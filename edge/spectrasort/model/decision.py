@@ -6,7 +6,7 @@ import numpy as np
 
 from spectrasort.model.manifest import Exposure, Manifest, Thresholds
 from spectrasort.spectra.signal import Signal
-from spectrasort.spectra.spectra import Array
+from spectrasort.spectra.spectra import Array, complete
 from spectrasort.verdict import Decision, Verdict
 
 _DARK_SHARE = 0.2  # of the light of the dimmest training spectrum
@@ -75,6 +75,15 @@ def plateaus(rows: Array) -> Array:
 def clipping_length(usual_plateau: float, bands: int) -> int:
     """The shortest plateau that means clipping, where rounding or padding leaves `usual_plateau` equal values."""
     return int(max(2 * usual_plateau + 2, 0.02 * bands))
+
+
+def faults(rows: Array, usual_plateau: float) -> dict[str, Array]:
+    """Marks, for each reason, the rows that must not be learnt from."""
+    return {
+        "missing or infinite values": ~complete(rows),
+        "a flat spectrum": rows.min(axis=1) == rows.max(axis=1),
+        "a saturated spectrum": plateaus(rows) >= max(clipping_length(usual_plateau, rows.shape[1]), 8),
+    }
 
 
 def measure_noise(rows: Array) -> float:

@@ -8,6 +8,8 @@ from spectrasort.schema import Schema
 from spectrasort.spectra.signal import Signal, Unit
 
 FORMAT_VERSION = 1
+INT8_AGREEMENT = 0.99
+"""The share of float's decisions that an int8 variant must repeat."""
 
 Runtime = Literal["onnx", "tflite"]
 

@@ -13,6 +13,12 @@ from spectrasort.errors import InputError, some
 from spectrasort.spectra.signal import Signal, Unit
 
 Array = NDArray[Any]
+_LARGEST_VALUE = 1e15  # its square must fit in float32
+
+
+def complete(values: Array) -> Array:
+    """Marks the rows that hold only numbers, and none too large to learn from."""
+    return np.asarray((np.abs(values) < _LARGEST_VALUE).all(axis=1))
 
 
 @dataclass(frozen=True, eq=False)
@@ -63,6 +69,14 @@ class Spectra:
     def gaps(self) -> Array:
         """Which rows have a missing or infinite value."""
         return np.asarray(~np.isfinite(self.values).all(axis=1))
+
+    def stating(self, signal: Signal | str | None) -> Spectra:
+        """With the signal that a user states, unless the file states another."""
+        if signal and self.signal not in (None, signal):
+            raise InputError(f"{self.source} says that it holds {self.signal}, not {signal}.")
+        if signal and signal not in list(Signal):
+            raise InputError(f"The signal {signal} is not one of {some(list(Signal))}.")
+        return replace(self, signal=Signal(signal)) if signal else self
 
     def name_rows(self, chosen: Array) -> str:
         """The rows of a mask, as a user finds them in the file."""

@@ -27,7 +27,6 @@ from spectrasort_training.comparison import running
 from spectrasort_training.comparison.grid import MAX_REPEATS, Grid, Split, load_grid, load_methods, with_epochs, within
 from spectrasort_training.comparison.transfer import REPEATS, learning_curves
 from spectrasort_training.comparison.trials import Plan
-from spectrasort_training.dataset import stating
 from spectrasort_training.recipe import load_recipe
 from spectrasort_training.report.page import duration, write_report
 from spectrasort_training.report.study import Study
@@ -73,7 +72,7 @@ def compare(
     if target:
         if grid or split or test_share is not None or order or len(names) > 1:
             raise InputError("--target takes one --model at most, and no --grid, --split, --test-share or --order.")
-        old, new = (stating(read_spectra(path, unit=unit, label=label, group=group), signal) for path in (data, target))
+        old, new = (read_spectra(path, unit=unit, label=label, group=group).stating(signal) for path in (data, target))
         source = load_recipe(names[0] if names else "cocoon-cnn")
         source, repeats = with_epochs(source, epochs) if epochs else source, repeats or REPEATS
         with progress_bar("Drawing learning curves") as progress:
@@ -100,7 +99,7 @@ def compare(
             raise InputError("Folds test every row. For --test-share, add --split random, kennard-stone or spxy.")
         plan = replace(plan, test_share=test_share)
 
-    spectra = stating(read_spectra(data, unit=unit, label=label, group=group), signal)
+    spectra = read_spectra(data, unit=unit, label=label, group=group).stating(signal)
     methods = {name: within(method, spectra.wavelengths) for name, method in of_grid.items()}
     notes = {
         chosen.about: chosen.about,

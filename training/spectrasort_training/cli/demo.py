@@ -1,13 +1,12 @@
-import logging
 from pathlib import Path
 from typing import Annotated
 
 from typer import Option
 
-from spectrasort.cli import has_extra
 from spectrasort.cli.display import out, show_scores, show_simulation, show_variants
 from spectrasort.cli.options import Port, WithConsole
 from spectrasort.cli.simulate import console_on, sort_with_display
+from spectrasort.extras import has_extra
 from spectrasort.files import check_output
 from spectrasort.line.config import Simulation
 from spectrasort.simulation.cocoons import simulated_cocoons
@@ -47,7 +46,6 @@ def demo(
     out.print(f"\n4. A new spectrometer, whose wavelengths are {SHIFT_NM} nm off", style="bold")
     relearn(model, simulated_cocoons(_SORTED, seed=2), out.print)
     if served := console_on(console, port):
-        logging.root.handlers.clear()  # the TFLite converter leaves one, in a format that is not for users
         out.print("\n5. The operator's console. Open its address in a browser; Ctrl-C ends the demo", style="bold")
         show_simulation(sort_with_display(model, simulated_cocoons(_SORTED, seed=3), Simulation(), console=served))
     out.print("\nThese figures describe simulated data. For your own: spectrasort train TABLE.csv -o my.model")

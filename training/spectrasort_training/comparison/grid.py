@@ -68,7 +68,7 @@ class Grid(Schema):
 
 def load_grid(name: str | Path) -> tuple[Grid, dict[str, Method]]:
     """A shipped grid by its name, or any other by its path."""
-    path = _find(str(name), "grid", Path(), GRIDS)
+    path = recipe.find_file(str(name), "grid", Path(), GRIDS)
     grid = validate(Grid, read_toml(path).unwrap(), path)
     return grid, grid.methods(path)
 
@@ -77,7 +77,7 @@ def load_methods(names: Iterable[str], folder: Path = Path()) -> dict[str, Metho
     """Shipped recipes by their names, and others by their paths from `folder`."""
     methods = {}
     for name in names:
-        path = _find(name, "model or recipe", folder, recipe.SHIPPED, BASELINES)
+        path = recipe.find_file(name, "model or recipe", folder, recipe.SHIPPED, BASELINES)
         shipped = path.parent in (recipe.SHIPPED, BASELINES)
         methods[path.stem if shipped else name] = validate(Method, read_toml(path).unwrap(), path)
     return methods
@@ -98,13 +98,6 @@ def with_epochs(settings: S, epochs: int) -> S:
         return settings.model_copy(update={"epochs": epochs, "least_updates": 0})
     inner = {name: with_epochs(part, epochs) for name, part in settings if isinstance(part, Schema)}
     return settings.model_copy(update=inner)
-
-
-def _find(name: str, what: str, folder: Path, *shelves: Path) -> Path:
-    shipped = {path.stem: path for shelf in shelves for path in sorted(shelf.glob("*.toml"))}
-    if not (path := shipped.get(name.strip().lower(), folder / name)).is_file():
-        raise InputError(f"There is no {what} {name}. Name a TOML file, or one of: {', '.join(shipped)}.")
-    return path
 
 
 def _variants(step: Table, path: Path) -> Iterator[tuple[str, Table] | None]:

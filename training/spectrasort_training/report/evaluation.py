@@ -11,13 +11,13 @@ from spectrasort.model.file import Model
 from spectrasort.model.folds import group_numbers
 from spectrasort.model.manifest import Scores
 from spectrasort.model.metrics import class_numbers
-from spectrasort.spectra.spectra import Spectra
+from spectrasort.spectra.spectra import Spectra, complete
 from spectrasort.verdict import Decision
 from spectrasort_training.dataset import series_of
 from spectrasort_training.exporting import graph_of
 from spectrasort_training.recipe import selected_wavelengths
 from spectrasort_training.report.page import write_report
-from spectrasort_training.report.study import Result, Study, complete, microseconds_each
+from spectrasort_training.report.study import Result, Study, microseconds_each
 from spectrasort_training.rows import Rows
 
 

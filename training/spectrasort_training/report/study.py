@@ -11,7 +11,7 @@ import numpy as np
 
 from spectrasort.model.manifest import Scores
 from spectrasort.model.metrics import balanced_weights
-from spectrasort.spectra.spectra import Array, Spectra
+from spectrasort.spectra.spectra import Array, Spectra, complete
 from spectrasort.verdict import Decision, Verdict
 from spectrasort_training.graph import Graph
 from spectrasort_training.rows import Rows
@@ -162,11 +162,6 @@ def _by_row(result: Result, count: int) -> Array:
     sums, familiar = np.zeros((count, result.probabilities.shape[1])), result.familiar
     np.add.at(sums, result.tested[familiar], result.probabilities[familiar])
     return np.asarray(sums / sums.sum(axis=1, keepdims=True).clip(1e-12))
-
-
-def complete(values: Array) -> Array:
-    """Marks the rows that hold only numbers, and none too large to square in float32."""
-    return np.asarray((np.abs(values) < 1e15).all(axis=1))
 
 
 def microseconds_each(call: Callable[[Array], object], rows: Array, most: int = 30) -> float:

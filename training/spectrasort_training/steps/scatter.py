@@ -6,7 +6,7 @@ import numpy as np
 from torch import Tensor
 
 from spectrasort.errors import InputError
-from spectrasort.spectra.signal import Signal
+from spectrasort.spectra.signal import LEAST_PERCENT, Signal
 from spectrasort_training.layers import Chain, Layer, Snv
 from spectrasort_training.rows import Job, Rows
 from spectrasort_training.steps.base import Fitted, Step
@@ -35,7 +35,7 @@ class Absorbance(Step):
                 f"The absorbance step needs reflectance or transmittance, but {dark:.0%} of its values are 0 or less. "
                 "Put it before any step that centres or differentiates, or leave it out."
             )
-        return NegativeLog(white=100.0 if np.median(rows.values) >= 3 else 1.0), rows.axis
+        return NegativeLog(white=100.0 if np.median(rows.values) >= LEAST_PERCENT else 1.0), rows.axis
 
 
 class SnvStep(Step):
