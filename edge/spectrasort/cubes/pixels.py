@@ -27,7 +27,7 @@ def decide_pixels(
     A pixel is noisier than a mean, and lies in more or less shade. The model's own limits would call it unknown, and
     be too sure of its class. So they are set again, on the model's training spectra with this cube's noise and shade.
     """
-    engine, lag = model.engine(variant), window + found.extraction.smooth // 2  # far enough to share no noise
+    engine, lag = model.table_engine(variant), window + found.extraction.smooth // 2  # far enough to share no noise
     every, levels = np.count_nonzero(found.regions) // _TRIALS + 1, means.mean(axis=1)
     outputs, noise, shade = [], [], []
     for values, regions in _strips(scene, found, window):

@@ -47,14 +47,11 @@ class Model:
         return _digest(self._manifest_bytes())[:12]
 
     def predict(self, spectra: Spectra, variant: str | None = None, *, unclipped: bool = False) -> list[Decision]:
-        """One decision a row, each from that row alone. `unclipped` is for rows that are known not to be saturated.
-
-        A named variant runs exactly as on a line. The default may round otherwise, since it takes many rows a call.
-        """
+        """One decision a row, each from that row alone. `unclipped` is for rows that are known not to be saturated."""
         rows, judge = self.align(spectra), Judge(self.manifest)
         with self._lock:
             if variant not in self._engines:
-                self._engines[variant] = self.engine(variant) if variant else self._table_engine()
+                self._engines[variant] = self.table_engine(variant)
             decisions = judge.decide_all(*self._engines[variant].outputs(rows))
         clipped = plateaus(rows) >= clipping_length(self.manifest.exposure.longest_plateau, rows.shape[1])
         for index, decision in enumerate(decisions):
@@ -91,6 +88,16 @@ class Model:
     def engine(self, variant: str | None = None, providers: Sequence[str] = ()) -> Engine:
         name = variant or self.manifest.default_variant
         return open_engine(self.variant(name).runtime, self.graph(name), providers)
+
+    def table_engine(self, variant: str | None = None) -> Engine:
+        """For many rows. A named variant runs exactly as on a line, and so does a default that is int8.
+
+        A float default runs as batched ONNX where it can, which is several times quicker and only rounds otherwise.
+        """
+        if variant or self.variant(self.manifest.default_variant).precision == "int8":
+            return self.engine(variant)
+        graph = self.graph("onnx-float")
+        return self.engine() if (batched := for_tables(graph)) == graph else open_engine("onnx", batched)
 
     def fastest_variant(self, providers: Sequence[str] = ()) -> str:
         """Measured on this machine. With `providers`, only the variants that can use them compete."""
@@ -138,13 +145,6 @@ class Model:
         with atomic_write(Path(path)) as stream, zipfile.ZipFile(stream, "w") as archive:
             for name, content in members.items():
                 archive.writestr(zipfile.ZipInfo(name), content)  # undated, so equal models are equal files
-
-    def _table_engine(self) -> Engine:
-        """An int8 default stays, since it may decide a few rows otherwise than float."""
-        if self.variant(self.manifest.default_variant).precision == "int8":
-            return self.engine()
-        graph = self.graph("onnx-float")
-        return self.engine() if (batched := for_tables(graph)) == graph else open_engine("onnx", batched)
 
     def _with_members(self, members: Mapping[str, bytes]) -> Model:
         checksums = self.manifest.checksums | {name: _digest(content) for name, content in members.items()}

@@ -112,7 +112,7 @@ def named_rows(path: Path) -> list[Row]:
 
             cells = next((rows for _, rows in sheets(source) if rows), [])
         else:
-            lines = decode(source.content(), source).splitlines(keepends=True)
+            lines = decode(source.content(), source).replace("\0", "").splitlines(keepends=True)
             delimiter = max("\t;,|", key=lambda mark: sum(mark in line for line in lines[:200]))
             cells = list(split(lines, delimiter))
     cells = [[from_cell(cell.strip()) for cell in row] for row in cells if sum(map(bool, row))]

@@ -69,7 +69,7 @@ def learning_curves(
             f"{target.source} leaves {most} rows of its smallest class to label, once some are kept for testing. "
             f"--counts must lie between {_LEAST_COUNT} and that."
         )
-    model, device = train(source, recipe, seed=seed, device=device), choose_device(device)
+    model, device = train(source, recipe, seed=seed, device=device, jobs=jobs), choose_device(device)
     rows, found = replace(rows, values=model.align(target), axis=model.wavelengths), []
     with tempfile.TemporaryDirectory() as folder:
         model.save(path := Path(folder, "source.model"))
