@@ -42,6 +42,7 @@ def capture(
 def step(line: Line = None, timeout_s: Patience = 120, as_json: AsJson = False) -> None:
     """Sort one item and give its number, to label it by later. On a belt, lay it on by hand."""
     (print_json if as_json else show_item)(_attended(line, "step", timeout_s=timeout_s))
+    err.print(_PAUSED)
 
 
 def check(

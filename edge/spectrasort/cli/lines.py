@@ -19,7 +19,9 @@ Line = Annotated[
 
 
 def subcommands(summary: str) -> Typer:
-    return Typer(help=summary, add_completion=False, pretty_exceptions_enable=False, rich_markup_mode=None)
+    return Typer(
+        help=summary, no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False, rich_markup_mode=None
+    )
 
 
 def state_of(line: str | None) -> Path:
@@ -30,9 +32,8 @@ def state_of(line: str | None) -> Path:
     installed = {path.name: path for path in sorted(STATE_ROOT.glob("*"))}
     if line in installed or (line is None and len(installed) == 1):
         return installed[line or next(iter(installed))]
-    raise InputError(
-        f"Name the line by its config file, or one that is installed: {some(list(installed)) or 'none is'}."
-    )
+    cause = f'There is no line "{line}".' if line else "Say which line." if installed else "No line is installed."
+    raise InputError(f"{cause} Give its config file{f', or one of: {some(list(installed))}' if installed else ''}.")
 
 
 def ask(line: str | None, command: str, **arguments: object) -> dict[str, Any]:

@@ -61,7 +61,8 @@ def report(
     rows = [fate.row for fate in items]
     offline = model.predict(fed, variant)
     ok = [(fate.row, fate.bin) for fate in recorded if (fate.record["verdict"], fate.record["mode"]) == ("ok", "sort")]
-    ok_offline = [(row, lanes[offline[row].label]) for row in rows if offline[row].verdict is Verdict.OK]
+    sortable = [fate.row for fate in items if not fate.record or fate.record["mode"] == "sort"]  # no captures
+    ok_offline = [(row, lanes[offline[row].label]) for row in sortable if offline[row].verdict is Verdict.OK]
     labels = [""] * len(fed) if fed.labels is None else [find(name, model.classes) or name for name in fed.labels]
 
     def accuracy(sorted_items: list[tuple[int, str]]) -> float | None:
