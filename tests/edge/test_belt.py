@@ -58,7 +58,7 @@ def config(encoder, pulse_ms):
 class Line:
     """Runs things past a tracker. `speeds` are milliseconds and shares of full speed; `naps` hold the tracker up."""
 
-    def __init__(self, things, speeds=None, pulse_ms=6, naps=(), lost_ticks=(), run_on_ms=0):
+    def __init__(self, things, speeds=None, pulse_ms=6, naps=(), lost_ticks=(), run_on_ms=0, overrun_ms=0):
         self.things, self.pulse_ms, position = things, pulse_ms, FIRST_HEAD
         for thing in things:
             thing.head = position + thing.gap
@@ -68,7 +68,7 @@ class Line:
         self._places = np.cumsum([0] + [ms * share * SPEED / 1000 + 1e-9 for ms, share in stages])
         self.tracker = BeltTracker(c := config(speeds is not None, pulse_ms), c.belt, 0, False)
         self.records, self.windows, self.alarms, self.switches = [], [], [], defaultdict(list)
-        self._events, self._order = [], itertools.count()
+        self._events, self._order, self._overrun_ms = [], itertools.count(), overrun_ms
         self._plan_edges()
         end_mm = position + 200
         for number, mm in enumerate(np.arange(TICK, end_mm, TICK) if speeds is not None else ()):
@@ -118,6 +118,8 @@ class Line:
             for start_ms, length_ms in sorted(naps):
                 if start_ms * MS <= now < (start_ms + length_ms) * MS and tracker.busy_until is None:
                     now = (start_ms + length_ms) * MS
+            if self._overrun_ms and now == tracker.busy_until:
+                now, self._overrun_ms = now + self._overrun_ms * MS, 0
             while self._events and self._events[0][0] <= now:
                 function, *arguments = heapq.heappop(self._events)[2]
                 function(*arguments)
@@ -225,6 +227,12 @@ def test_overlapping_pulses_merge_but_never_catch_a_neighbour():
     assert (merged.verdicts(), len(merged.switches["valve b"])) == (["ok"] * 3, 2)
     mixed = Line([Thing(), Thing(gap=2, label="b")], pulse_ms=50)
     assert (mixed.verdicts(), any(mixed.switches.values())) == (["crowded"] * 2, False)
+
+
+@given(st.integers(1, 120), st.floats(8, 30), st.sampled_from("bc"))
+def test_a_stall_with_a_valve_open_raises_an_alarm_just_when_it_hits_another_item(overrun_ms, gap, label):
+    line = Line([Thing(), behind := Thing(gap=gap, label=label)], overrun_ms=overrun_ms)
+    assert line.alarms == ["overrun"] * (line.landing(behind) == "a")
 
 
 def test_a_late_or_missing_decision_falls_back_without_a_pulse():

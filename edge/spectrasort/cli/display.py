@@ -133,6 +133,6 @@ def show_simulation(report: Mapping[str, Any]) -> None:
     out.print(facts(summary))
     if not report["held"]:
         out.print(
-            "\nA rate is held when none is misrouted, under 0.1 % are late, crowded, stale or fault, and the rest match "
-            "predict. A lag of milliseconds in the simulator means that this computer stalled."
+            "\nA rate is held when none is misrouted, under 0.1 % are late, crowded, stale or fault, and the rest "
+            "match predict. A lag of milliseconds in the simulator means that this computer stalled."
         )

@@ -22,6 +22,7 @@ _LATEST = 0.25  # of its length: how far past its aim an item may be and still b
 _LONGEST_MERGE = 10  # pulse widths
 _STUCK = 10  # longest items
 _OVERSPEED = 1.2
+_USUAL_LATENESS_NS = 500_000
 
 
 class _Valve(NamedTuple):
@@ -139,8 +140,11 @@ class BeltTracker(Tracker):
         if self._feeding:
             self._fed_until_mm = travel + self._belt.feeder_to_eye_mm
         for valve in self._valves.values():
+            overdue_ns = now - self._off_at.get(valve.pin, now)
             while valve.waiting and self._serve(valve.waiting[0], valve, now, travel, speed):
                 del valve.waiting[0]
+            if overdue_ns > _USUAL_LATENESS_NS and speed:
+                self._report_overrun(valve, overdue_ns, travel, speed)
         while self._before_beam and self._before_beam[0][2] <= travel:
             item, start, end = self._before_beam.popleft()
             if item.routing and not item.routed:
@@ -212,6 +216,14 @@ class BeltTracker(Tracker):
             burst.append(behind)
         unseen_from = self._odometer.travel(self._eye.sighting.first_ns) if self._eye.sighting else travel
         return burst if end + margin(end) < unseen_from else None
+
+    def _report_overrun(self, valve: _Valve, overdue_ns: int, travel: float, speed: float) -> None:
+        """A stall drew the pulse out. That cannot be undone, but the bin's owner must know."""
+        end = travel + speed * valve.lag_ns - valve.place_mm + self._belt.jet_mm / 2
+        reached = (item for item in self._on_belt.values() if end - speed * overdue_ns < item.head_mm < end)
+        if count := sum(not self._gone(item, valve) for item in reached):
+            held = f"The computer stalled with {valve.pin} open, for {overdue_ns / 1e6:.1f} ms too long"
+            self._commands.append(Alarm("overrun", f"{held}. The jet reached {count} of the items behind."))
 
     def _neighbours(self, item: Item, step: int) -> Iterator[Item]:
         for number in count(item.number + step, step):

@@ -18,6 +18,7 @@ AlarmName = Literal[
     "silent",
     "stuck",
     "overlong",
+    "overrun",
     "lost-edges",
     "encoder",
     "repeated",
