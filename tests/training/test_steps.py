@@ -71,7 +71,9 @@ def test_snv():
 
 def test_msc_corrects_new_rows_to_the_training_mean():
     new = simulated_cocoons(9, seed=1, bands=101).values
-    assert_close(prepare({"step": "msc"}).transform(new), MultiplicativeScatterCorrection().fit(VALUES).transform(new))
+    assert_close(
+        apply(prepare({"step": "msc"}).steps, new), MultiplicativeScatterCorrection().fit(VALUES).transform(new)
+    )
 
 
 @pytest.mark.parametrize("direction", [1, -1])
@@ -159,7 +161,7 @@ def test_noise_and_offset_are_shares_of_the_range():
     assert np.abs(added[:60]).max() < 1e-6
     assert added[60:].std(axis=1).mean() == pytest.approx(0.02, rel=0.05)
     assert np.abs(added[60:].mean(axis=1)).max() == pytest.approx(0.5, abs=0.02)
-    assert_close(prepared.transform(VALUES), VALUES)
+    assert_close(apply(prepared.steps, VALUES), VALUES)
 
 
 def test_a_mean_shares_its_class_and_group_with_both_parents():

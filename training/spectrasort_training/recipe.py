@@ -38,19 +38,11 @@ class Prepared:
     rows: Rows
     """The training rows after the steps, with any augmented ones after the measured ones."""
 
-    def transform(self, values: Array) -> Array:
-        """Other spectra through the same steps."""
-        return apply(self.steps, values)
-
 
 @dataclass(frozen=True)
 class Fit:
     graph: Graph
     curves: dict[str, list[float]]
-
-    @property
-    def stages(self) -> list[Stage]:
-        return stages_of(self.graph.steps)
 
     @property
     def selected(self) -> Array | None:
