@@ -8,6 +8,7 @@ import signal
 import sys
 import threading
 import time
+import warnings
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import BrokenExecutor, Future, ProcessPoolExecutor
@@ -98,9 +99,14 @@ def _pool(work: Callable[[Item], Result], forks: int) -> Iterator[Callable[[Item
         signal.signal(signal.SIGINT, signal.SIG_IGN)  # Ctrl-C reaches the parent too
         threading.Thread(target=end_with_parent, daemon=True).start()
 
+    def submit(item: Item) -> Future[Result]:
+        with warnings.catch_warnings():
+            warnings.filterwarnings("ignore", ".*fork")  # of other threads, whose locks the work does not touch
+            return pool.submit(_do, item)
+
     with watched, held, ProcessPoolExecutor(forks, multiprocessing.get_context("fork"), begin) as pool:
         try:
-            yield lambda item: pool.submit(_do, item)
+            yield submit
         except BrokenExecutor:
             raise SpectrasortError("A helper process was killed, perhaps for lack of memory.") from None
         except BaseException:

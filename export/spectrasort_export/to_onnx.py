@@ -5,8 +5,10 @@ from collections.abc import Mapping
 from pathlib import Path
 from types import SimpleNamespace
 
+import numpy as np
 import onnx
 import torch
+from onnx import numpy_helper
 from torch import nn
 
 from spectrasort.model.engines import BATCH_MARK, INPUT, OUTPUTS
@@ -37,11 +39,24 @@ def marked_for_tables(content: bytes) -> bytes:
     """The same graph, with nothing inside that depends on its having one row. Tracing it so takes twice as long."""
     graph = (model := onnx.load_from_string(content)).graph
     constants = {tensor.name: tensor for tensor in graph.initializer}
-    for node in (node for node in graph.node if node.op_type == "Reshape"):
-        shape = [0, *onnx.numpy_helper.to_array(constants[node.input[1]])[1:]]  # 0 keeps the input's size
-        node.input[1] = f"{node.output[0]}/shape"
+    shapes = {
+        value.name: value.type.tensor_type.shape.dim for value in (*graph.input, *graph.value_info, *graph.output)
+    }
+
+    def recast(node: onnx.NodeProto, operation: str, operand: Array) -> None:
+        node.op_type, node.input[1] = operation, f"{node.output[0]}/operand"
         node.ClearField("attribute")
-        graph.initializer.append(onnx.helper.make_tensor(node.input[1], onnx.TensorProto.INT64, [len(shape)], shape))
+        graph.initializer.append(numpy_helper.from_array(operand, node.input[1]))
+
+    for node in (node for node in graph.node if node.op_type in ("Reshape", "ReduceSum", "ReduceMean")):
+        operand, shape = numpy_helper.to_array(constants[node.input[1]]).tolist(), shapes[node.input[0]]
+        if node.op_type == "Reshape":
+            recast(node, "Reshape", np.array([0, *operand[1:]]))  # 0 keeps the input's size
+        elif operand in ([-1], [len(shape) - 1]):
+            # ONNX Runtime rounds a sum by where its row starts in memory, and a product alike for every row.
+            width, keeps = shape[-1].dim_value, len(shapes[node.output[0]]) == len(shape)
+            weight = 1 / width if node.op_type == "ReduceMean" else 1
+            recast(node, "MatMul", np.full((width, 1) if keeps else width, weight, np.float32))
     for unused in constants.keys() - {name for node in graph.node for name in node.input}:
         graph.initializer.remove(constants[unused])
     graph.ClearField("value_info")

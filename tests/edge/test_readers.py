@@ -272,7 +272,7 @@ def test_a_damaged_file_never_gives_a_traceback(read, name, where, removed, adde
 
 
 def test_matlab_without_its_extra_gives_the_install_line(read, monkeypatch):
-    monkeypatch.setattr("spectrasort.cli.has_extra", lambda extra: False)
+    monkeypatch.setattr("spectrasort.extras.has_extra", lambda extra: False)
     with pytest.raises(InputError, match=r"pip install '.\[matlab\]'"):
         read("MATLAB", "a.mat")
 

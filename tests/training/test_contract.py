@@ -31,9 +31,9 @@ STEP_CHAINS = {
 
 def spectra(count, seed):
     """On an axis that meets the range of every paper, with a number that follows the class."""
-    made = simulated_cocoons(count, seed, bands=60)
+    made = simulated_cocoons(count, seed, bands=61)
     days = np.where(made.labels == "male", "10", "20")
-    return replace(made, wavelengths=np.linspace(600, 1200, 60), metadata={"days": days})
+    return replace(made, wavelengths=np.linspace(600, 1200, 61), metadata={"days": days})
 
 
 TRAINING, NEW = spectra(100, 0), spectra(20, 1)
@@ -94,7 +94,7 @@ def test_float_variants_match_pytorch_on_new_rows_after_every_slot_is_overwritte
 
 
 def test_raw_counts_get_the_decisions_of_the_table_in_any_order(exported):
-    model, dark, white = exported[0], np.full(60, 900.0), np.linspace(20000, 40000, 60)
+    model, dark, white = exported[0], np.full(61, 900.0), np.linspace(20000, 40000, 61)
     for name in model.manifest.variants:
         classifier = Classifier(model, NEW.wavelengths, dark=dark, white=white, variant=name)
         alone = [classifier.classify(dark + row * (white - dark)) for row in NEW.values[::-1]][::-1]
@@ -119,9 +119,9 @@ def test_a_table_goes_through_in_batches_and_no_row_affects_another(exported):
 
 def test_a_broken_spectrum_is_never_ok(exported):
     model, good = exported[0], NEW.values[0]
-    spoilt = [np.where(np.arange(60) == band, value, good) for band in (0, 31, 59) for value in (np.nan, np.inf)]
-    broken = np.array([*spoilt, *(np.full(60, level) for level in (np.nan, 0, good.mean(), 1, -1, 1e30))])
+    spoilt = [np.where(np.arange(61) == band, value, good) for band in (0, 31, 60) for value in (np.nan, np.inf)]
+    broken = np.array([*spoilt, *(np.full(61, level) for level in (np.nan, 0, good.mean(), 1, -1, 1e30))])
     for name in model.manifest.variants:
-        classifier = Classifier(model, NEW.wavelengths, white=np.ones(60), variant=name)
+        classifier = Classifier(model, NEW.wavelengths, white=np.ones(61), variant=name)
         decisions = model.predict(replace(NEW[: len(broken)], values=broken), name)
         assert Verdict.OK not in {decision.verdict for decision in [*decisions, *map(classifier.classify, broken)]}
