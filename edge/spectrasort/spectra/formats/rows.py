@@ -25,7 +25,7 @@ _WORD = re.compile(r"[\w.-]+").fullmatch
 _UNNAMED_BAND = re.compile(r"|.*\d{3}.*").fullmatch
 _QUOTED = re.compile(r'"[^"]*"').fullmatch
 
-_Row = tuple[list[str], bytes]
+_Row = tuple[list[str], memoryview]
 """The cells of the columns that are not bands, and the values as doubles."""
 
 
@@ -117,10 +117,10 @@ class _Table:
             if delimiter != ",":
                 text = text.replace(",", ".").replace(delimiter, ",")
             try:
-                values = bytes(parse(f"[{text}]").as_buffer(of_type="d"))  # type: ignore[union-attr]
+                values = memoryview(parse(f"[{text}]").as_buffer(of_type="d"))  # type: ignore[union-attr]
             except (ValueError, TypeError, RuntimeError):
                 return None
-            return (cells, values) if len(values) == size and len(cells) == before + after else None
+            return (cells, values) if values.nbytes == size and len(cells) == before + after else None
 
         return quick
 
@@ -139,7 +139,7 @@ class _Table:
             raise InputError(f"{where} opens a quotation mark that takes in the rows below it. Close or remove it.")
         values = notation.numbers(row, self.bands, where, self.header)
         row += [""] * (len(self.header) - len(row))
-        return [row[column] for column in self.others], array("d", values).tobytes()
+        return [row[column] for column in self.others], memoryview(array("d", values))
 
     def pass_over(self, number: int) -> None:
         if len(self.remarks) < _PART_ROWS:
