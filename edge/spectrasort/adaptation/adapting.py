@@ -37,8 +37,8 @@ def adapt(
     own, network = opened.correction, uncorrected(opened)
     material = gather(model, own, labelled, unlabelled)
     few, trial = material.few, Trial(network, model.manifest, material, Method(method))
-    seen = own.undo(np.vstack([few.values, material.stream[:_MOST_NOVELTY_ROWS]]))
-    logits, novelty = network.logits(few.values), model.engine("onnx-float").outputs(seen)[1]
+    seen = np.vstack([few.values, material.stream[:_MOST_NOVELTY_ROWS]])
+    logits, novelty = network.logits(few.values), network.engine.outputs(seen)[1]
     if model is not parent:
         novelty[:] = np.inf  # the current model refuses such spectra
     before = _error(logits, novelty[: len(few)], few)

@@ -41,7 +41,7 @@ class Blend:
     def __init__(self, network: Network, error: float, old: Labelled, views: list[View], stream: Array) -> None:
         self._network, self._old, self._views, self._stream = network, old, views, stream[:_MOST_STREAM_ROWS]
         self._run = stream[:_MOST_RUN_ROWS]
-        self._old_hidden, self._old_shapes = network.hidden(old.values), with_shapes(old.values)
+        self._old_hidden = network.hidden(old.values)
         self._old_logits = _centred(network.finish(old.values, self._old_hidden))
         self._unchanged = network.logits(self._run)
         self._old_margins, scores = old_margins(views)
@@ -60,7 +60,7 @@ class Blend:
 
         new = np.vstack([corrected.values, stream[: len(self._run)]])
         hidden = network.hidden(new)
-        on_old, on_new = _centred(pooled(self._old_shapes)), _centred(pooled(with_shapes(new)))
+        on_old, on_new = (_centred(pooled(with_shapes(rows))) for rows in (self._old.values, new))
         weight = self._merit * self._accord(on_old, on_new, network.finish(new, hidden))
         blend = self._joined(network.scaled(weight / (1 + weight)), pooled.times(1 / (1 + weight)), new, hidden)
         logits = blend.finish(new, hidden)
@@ -109,7 +109,7 @@ class Blend:
         if network.shortcut:
             return replace(network, shortcut=network.shortcut.plus(linear))
         # With no shortcut in the graph, the head's last layer imitates the machines as well as it can.
-        rows, wanted = np.vstack([self._old_hidden, hidden]), linear(np.vstack([self._old_shapes, with_shapes(new)]))
+        rows, wanted = np.vstack([self._old_hidden, hidden]), linear(with_shapes(np.vstack([self._old.values, new])))
         centre = rows.mean(axis=0)
         weight = np.linalg.lstsq(rows - centre, wanted, rcond=1e-2)[0].T
         last = network.head[-1].plus(Dense(weight, wanted.mean(axis=0) - weight @ centre))

@@ -2,13 +2,12 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
 from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 import numpy as np
 
-from spectrasort.model.engines import for_tables, open_engine
+from spectrasort.model.engines import Engine, for_tables, open_engine
 from spectrasort.model.file import Model
 from spectrasort.model.novelty import standardise
 from spectrasort.model.slots import overwrite
@@ -49,8 +48,8 @@ class Network:
     """Its logits weigh all classes alike. The line's class shares are put back at the end."""
 
     correction: Correction
-    features: Callable[[Array], Array]
-    """From corrected spectra."""
+    engine: Engine
+    """Takes corrected spectra."""
     head: tuple[Dense, ...]
     shortcut: Dense | None
     """Adds to the logits straight from `with_shapes`. A graph need not have one."""
@@ -69,10 +68,11 @@ class Network:
             for name in (slot.removesuffix(".weight") for slot in slots if slot.endswith(".weight"))
         }
         head = tuple(dense[_head_name(number)] for number in range(len(dense)) if _head_name(number) in dense)
-        network = Network(
-            Correction(gain, offset), lambda rows: engine.collect(rows, engine.features)[0], head, dense.get("shortcut")
-        )
+        network = Network(Correction(gain, offset), engine, head, dense.get("shortcut"))
         return network.shifted(-prior_bias(model.manifest.prior))
+
+    def features(self, corrected: Array) -> Array:
+        return self.engine.collect(corrected, self.engine.features)[0]
 
     def hidden(self, corrected: Array) -> Array:
         """What the head's last layer reads."""

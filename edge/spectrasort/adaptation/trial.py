@@ -90,8 +90,9 @@ class Trial:
         measures, models = np.empty((len(few), 5)), []
         everything = np.zeros(len(few), bool)
         for own, fit, correct in zip([*self._folds, everything], [*self._fits, self.fit], corrections, strict=True):
-            rows = np.vstack([fit.likeness.undo(old), few[~own], fitted, *[old] * keep_old])
-            models.append(self._limits.fit(correct(rows)))
+            rows = correct(np.vstack([fit.likeness.undo(old), few[~own], fitted, *[old] * keep_old]))
+            models.append(self._limits.fit(rows))
+            del rows  # this is the peak of adapting's memory
             measures[own] = models[-1].measures(correct(few[own]))
         distances, others = measures[:, 0].copy(), models[-1].measures(corrections[-1](spare))[:, 0]
         for own in self._folds:

@@ -30,14 +30,14 @@ class Ordinary:
     def fit(values: Array, signal: Signal | None, count: int | None = None) -> Ordinary:
         """The distance in shape averages 1 on these rows. `count` is the number of directions that a graph holds."""
         shapes, means, spreads = standardise(values)
-        centre = shapes.mean(axis=0)
+        shapes -= (centre := shapes.mean(axis=0))
         most = max(1, min(count or _MOST_COMPONENTS, len(values) // 10, values.shape[1] // 4))
-        variances, directions = leading_axes(shapes - centre, most)
+        variances, directions = leading_axes(shapes, most)
         # Smaller ones are within reach of float32 rounding, which a large offset makes coarser.
         least = 1e-8 * max(1, np.median(np.abs(means) / spreads.clip(1e-30)) / 5) ** 2
         used = max(1, int((variances > least).sum()))
         variances, count = variances[:used].clip(least), count or used
-        residual = max(shapes.var(axis=0).sum() - variances.sum(), 0) / values.shape[1] + least / 10
+        residual = max(np.vdot(shapes, shapes) / len(shapes) - variances.sum(), 0) / values.shape[1] + least / 10
 
         mean_low, mean_high = _bounds(means, 0.05 * np.median(spreads))
         spread_low, spread_high = _bounds(spreads, 0)
@@ -80,7 +80,9 @@ class Ordinary:
 def standardise(values: Array) -> tuple[Array, Array, Array]:
     """Each row's standard normal variate, mean and standard deviation."""
     means, spreads = values.mean(axis=1), values.std(axis=1)
-    return (values - means[:, None]) / spreads.clip(1e-12)[:, None], means, spreads
+    shapes = values - means[:, None]
+    shapes /= spreads.clip(1e-12)[:, None]
+    return shapes, means, spreads
 
 
 def _bounds(seen: Array, least_margin: float) -> tuple[float, float]:
