@@ -1,12 +1,14 @@
 """Faults at random moments on the simulated belt, whose pins hold their level as a Pi's do.
 
-This script stands in for systemd: after the supervisor has died or starved the watchdog, it kills the rest, runs
-`service off`, and starts the service again. The exit status is 1 if a promise was broken.
+This script stands in for systemd: it sends the rest SIGTERM when the supervisor has died, or SIGKILL when it has
+starved the watchdog, waits for them, runs `service off`, and starts the service again.
+The exit status is 1 if a promise was broken.
 """
 
 import argparse
 import os
 import random
+import select
 import signal
 import subprocess
 import sys
@@ -46,11 +48,14 @@ def hit(process, number, line):
         eventually(lambda: line.ask("status")["pids"][process] != pids[process])
         return began
     time.sleep(WATCHDOG_S if number == signal.SIGSTOP else 0)
+    ends = [os.pidfd_open(pid) for name, pid in pids.items() if name != "supervisor" and Path(f"/proc/{pid}").exists()]
     line.process.kill()
     line.process.wait()
-    for pid in pids.values():
+    for end in ends:
         with suppress(ProcessLookupError):
-            os.kill(pid, signal.SIGKILL)
+            signal.pidfd_send_signal(end, signal.SIGKILL if number == signal.SIGSTOP else signal.SIGTERM)
+        select.select([end], [], [])
+        os.close(end)
     subprocess.run([sys.executable, "-m", "spectrasort", "service", "off", line.file], check=True)
     time.sleep(RESTART_S)
     line.start()

@@ -52,6 +52,16 @@ def test_items_land_where_predict_says_and_the_journal_explains_each(start, mode
         assert abs(record["time"] - time.time()) < 600
 
 
+def test_sigterm_to_every_process_as_systemd_sends_it_lets_the_items_in_flight_be_sorted(start):
+    line = start()
+    line.sorts(5)
+    for pid in line.ask("status")["pids"].values():
+        os.kill(pid, signal.SIGTERM)
+    assert line.process.wait(60) == 0
+    assert "restarted" not in line.log
+    assert all(fate.record and fate.record["verdict"] != "fault" for fate in line.fates())
+
+
 def test_a_belt_that_is_already_moving_raises_no_alarm_at_the_start(start):
     line = start("encoder", referenced=False, simulation={"rate": 100})
     eventually(lambda: line.ask("status")["needs"])

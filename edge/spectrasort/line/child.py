@@ -49,7 +49,7 @@ class Child:
 
 def run_child(main: Callable[[Config, Vitals, Channel, Channel], None]) -> None:
     """The other side of `Child`: calls `main(config, vitals, supervisor, peer)`."""
-    signal.signal(signal.SIGTERM, lambda *_: sys.exit())
+    signal.signal(signal.SIGTERM, signal.SIG_IGN)  # it ends with the supervisor, once the items in flight are sorted
     logging.basicConfig(format="%(message)s")
     vitals, supervisor, peer = map(int, sys.argv[1:])
     config, channel = pickle.load(sys.stdin.buffer), Channel(socket.socket(fileno=supervisor))
